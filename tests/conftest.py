@@ -57,9 +57,9 @@ def migrated_once(request, monkeypatch, empty_store):
     """A new SQLite store is a copy of the first that was migrated, except in the store's own tests."""
     migrate = migrations.migrate
 
-    def copy(engine):
-        if engine.name != "sqlite":
-            return migrate(engine)
+    def copy(engine, revision="head"):
+        if engine.name != "sqlite" or revision != "head" or migrations.revision_of(engine):
+            return migrate(engine, revision)
         with closing(sqlite3.connect(engine.url.database)) as store:
             if empty_store.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
                 empty_store.backup(store)

@@ -51,7 +51,8 @@ async def begin(store, *events, conversation=C):
 
 async def test_the_migrations_build_the_schema_that_the_code_uses(store):
     def differences(connection):
-        context = MigrationContext.configure(connection)
+        ours = {"include_name": lambda name, *_: not (name or "").startswith("procrastinate_")}
+        context = MigrationContext.configure(connection, opts=ours)
         return context.get_current_revision(), compare_metadata(context, learning_schema.metadata)
 
     assert await store.database.read(differences) == (schema.REVISION, [])

@@ -43,6 +43,7 @@ lessons = _table(
     by_version="version",
     by_fingerprint="fingerprint",
     by_run="run",
+    by_status="status created_at",
     by_partition="project env created_at",
 )
 witnesses = _table("witnesses", "lesson run", "at", by_run="run")

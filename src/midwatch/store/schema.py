@@ -15,7 +15,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 
@@ -32,6 +32,7 @@ conversations = Table(
     Column("created_at", Double, nullable=False),
     Column("updated_at", Double, nullable=False),
     Index("conversations_by_age", "agent", "updated_at"),
+    Index("conversations_by_audience", "agent", "audience"),
     Index("conversations_by_address", "agent", "address"),
 )
 
@@ -134,6 +135,7 @@ waits = Table(
     Column("version", Integer, nullable=False),
     Column("drawn", Integer, nullable=False),
     Index("waits_by_conversation", "agent", "conversation", "card"),
+    Index("waits_by_decision", "agent", "decision", "decided_at"),
     Index("waits_by_fingerprint", "fingerprint"),
     Index("waits_open", "agent", "deadline", sqlite_where=_OPEN, postgresql_where=_OPEN),
 )
@@ -150,6 +152,7 @@ grants = Table(
     Column("expires_at", Double, nullable=False),
     Column("payload", Text, nullable=False),
     Column("revoked_by", Text),
+    Column("revoked_at", Double),
     Index("grants_by_fingerprint", "fingerprint"),
 )
 
@@ -224,6 +227,9 @@ arrivals = Table(
     Column("position", Double, nullable=False),
     Column("at", Double, nullable=False),
     Column("payload", Text),  # cleared once it is dealt with
+    Column("address", Text),  # these two are set for a message that got no turn
+    Column("ignored", Text),
+    Index("arrivals_by_address", "agent", "address", "at"),
     Index("arrivals_waiting", "agent", "lane", sqlite_where=_UNHEARD, postgresql_where=_UNHEARD),
     Index("arrivals_by_age", "at"),
 )
@@ -366,4 +372,27 @@ note_versions = Table(
     metadata,
     Column("agent", Text, primary_key=True),
     Column("version", BigInteger, nullable=False),
+)
+
+memory_files = Table(
+    "memory_files",
+    metadata,
+    Column("agent", Text, primary_key=True),
+    Column("area", Text, primary_key=True),  # memory or profiles
+    Column("path", Text, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+)
+
+rates = Table(
+    "rates",
+    metadata,
+    Column("caller", Text, primary_key=True),
+    Column("repaid_at", Double, nullable=False),  # when it has its whole allowance back
+)
+
+shared_secrets = Table(
+    "shared_secrets",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("sealed", Text, nullable=False),
 )

@@ -10,17 +10,22 @@ from midwatch.store.schema import REVISION
 
 
 def is_current(engine: Engine) -> bool:
+    return revision_of(engine) == REVISION
+
+
+def revision_of(engine: Engine) -> str:
+    """Empty for a database that holds no store."""
     with engine.connect() as connection:
         if not inspect(connection).has_table("alembic_version"):
-            return False
+            return ""
         revision = connection.scalar(text("SELECT version_num FROM alembic_version")) or ""
     if revision > REVISION:
         cause = f"The store at {engine.url} has schema {revision}; this midwatch knows up to {REVISION}."
         raise PermanentError("STORE_TOO_NEW", cause, "Upgrade midwatch. The store was left untouched.")
-    return revision == REVISION
+    return revision
 
 
-def migrate(engine: Engine) -> None:
+def migrate(engine: Engine, revision: str = "head") -> None:
     """All or nothing. The caller keeps other processes out."""
     from alembic import command
     from alembic.config import Config
@@ -31,4 +36,4 @@ def migrate(engine: Engine) -> None:
     with engine.connect() as connection, transaction(connection):
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
-        command.upgrade(config, "head")
+        command.upgrade(config, revision)
