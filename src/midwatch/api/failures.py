@@ -30,7 +30,7 @@ _CODES = {
     " NOTHING_TO_RATE LEARNING_OFF",
     413: "BODY_TOO_LARGE MESSAGE_TOO_LARGE",
     415: "IMAGE_UNSUPPORTED",
-    429: "RATE_LIMITED",
+    429: "RATE_LIMITED QUEUE_FULL",
 }
 """The first of each stands for the status itself."""
 _LOOP_CODES = {
