@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from midwatch import MidwatchError
+from midwatch import MidwatchError, audit
 from midwatch.records import Principal
 from midwatch.testing import ScriptedModel, call
 
@@ -124,3 +124,19 @@ async def test_the_model_cannot_write_itself_a_grant(project):
     async with project.open(ScriptedModel(write, call("ops__restart", **INPUT))) as agent:
         assert (await agent.chat("restart")).status == "needs_approval"
     assert ((project.folder / "memory/approvals.json").read_text(), project.ran) == (counts, [])
+
+
+async def test_the_audit_record_tells_who_revoked_a_grant(project, clock):
+    project.configure(learning={"approval_auto_promote": 1})
+    async with project.open() as agent:
+        desk = agent.desk
+        await agent.approve((await agent.invoke("ops__restart", {"service": "web"})).pending[0].id)
+        earlier = [line async for line in audit.export(desk)]
+        [grant] = await desk.grants()
+        clock.advance(5)
+        await desk.revoke(grant.id, "ann")
+        later = [line async for line in audit.export(desk)]
+        await desk.pause()
+        assert (await audit.verify(desk, later))[0] == (await audit.verify(desk, earlier))[0] + 1
+    told = json.loads(later[-2])
+    assert [told[name] for name in ("kind", "call", "by", "at")] == ["revoked", grant.id, "library:ann", clock()]

@@ -101,14 +101,19 @@ async def _find(stored: AsyncIterator[dict[str, Any]], record: dict[str, Any], l
     async for each in stored:
         if msgspec.json.encode(each) == wanted:
             break
-        before = not ends and each.get("conversation") == record.get("conversation")
-        if before or each["at"] < made - STORED_WITHIN:
+        before = not ends and _series(each) == _series(record)
+        if before or (each["at"] or made) < made - STORED_WITHIN:
             lacking = lacking or each
     else:
         if not ends:
             raise _broken(f"Line {line} is not in the store: it was changed there, or here")
     if lacking:
-        raise _broken(f'Before line {line} it lacks the store\'s "{lacking["kind"]}" of {when(lacking["at"])}')
+        raise _broken(f'Before line {line} it lacks the store\'s "{lacking["kind"]}" of {when(lacking["at"] or 0)}')
+
+
+def _series(record: dict[str, Any]) -> object:
+    """Records of one series only ever come after each other: a conversation's, the pauses, the revocations."""
+    return record.get("conversation"), record.get("kind") == "revoked"
 
 
 async def _records(desk: Desk) -> AsyncGenerator[dict[str, Any], None]:
@@ -129,6 +134,8 @@ async def _records(desk: Desk) -> AsyncGenerator[dict[str, Any], None]:
                     "event": number,
                     **msgspec.to_builtins(fields),
                 }
+    for it in await desk.store.ledger.revocations():
+        yield {"kind": "revoked", "at": it.at, "call": it.grant, "by": it.by}
 
 
 def _told(event: e.Event) -> Iterator[tuple[str, dict[str, Any]]]:

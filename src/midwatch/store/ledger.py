@@ -52,6 +52,13 @@ class Standing(Record, frozen=True):
     """Ever, for anyone."""
 
 
+class Revocation(Record, frozen=True):
+    grant: str
+    by: str
+    at: float | None
+    """None if it is from before the store kept that."""
+
+
 class Ledger:
     def __init__(self, database: Database, agent: str) -> None:
         self._database, self._agent = database, agent
@@ -123,9 +130,16 @@ class Ledger:
         return [msgspec.json.decode(payload, type=Grant) for payload in payloads]
 
     async def revoke(self, id: str, by: Principal, now: float) -> None:
-        statement = grants.update().where(self._live(now), grants.c.id == id).values(revoked_by=by.identity)
+        statement = grants.update().where(self._live(now), grants.c.id == id)
+        statement = statement.values(revoked_by=by.identity, revoked_at=now)
         if not await self._database.write(lambda connection: connection.execute(statement).rowcount):
             raise MidwatchError("GRANT_UNKNOWN", f'There is no grant "{id}".', "`midwatch grants list` shows them.")
+
+    async def revocations(self) -> list[Revocation]:
+        """The oldest first."""
+        query = select(grants.c.id, grants.c.revoked_by, grants.c.revoked_at).filter_by(agent=self._agent)
+        query = query.where(grants.c.revoked_by.is_not(None)).order_by(grants.c.revoked_at.nulls_first(), "id")
+        return await self._database.read(lambda connection: [Revocation(*row) for row in connection.execute(query)])
 
     def _live(self, now: float) -> ColumnElement[bool]:
         return (grants.c.agent == self._agent) & grants.c.revoked_by.is_(None) & (grants.c.expires_at > now)
