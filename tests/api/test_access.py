@@ -128,10 +128,11 @@ async def test_to_a_chat_key_what_is_anothers_is_like_what_never_was(project):
                     json.dumps(unknown.json),
                 )
         assert (await other.chat("x", {"Last-Event-ID": f"{turn}.end.1"})).refusal == (404, "TURN_UNKNOWN")
-        assert (await other.get("/api/approvals")).json == (await other.get("/api/conversations")).json == []
+        assert (await other.get("/api/approvals")).json == {"pending": []}
+        assert (await other.get("/api/conversations")).json == []
         for name in ("inc", whole):
             assert (await other.chat("what was said?", conversation=name)).json["pending"] == []
-        assert [each["id"] for each in (await owner.get("/api/approvals")).json] == [id]
+        assert [each["id"] for each in (await owner.get("/api/approvals")).json["pending"]] == [id]
     assert "is down" not in str([request.messages for request in model.requests[1:]])
 
 

@@ -15,13 +15,13 @@ async def test_an_approval_is_listed_shown_and_decided_once(project):
     async with served(project, ScriptedModel(RESTART, "Restarted.")) as api:
         bot, ann = await api.key("deploy-bot"), await api.key("ann", "approver")
         id = await bot.pending("checkout hangs", conversation="inc")
-        [listed] = (await ann.get("/api/approvals")).json
+        [listed] = (await ann.get("/api/approvals")).json["pending"]
         assert (listed["id"], listed["asker"], listed["question"]) == (id, "deploy-bot", "checkout hangs")
         assert (await ann.get(f"/api/conversations/{listed['conversation']}")).json["pending"][0]["id"] == id
         assert (await ann.send("POST", f"/api/approvals/{id}/approve")).json["text"] == "Restarted."
         assert (await ann.post(f"/api/approvals/{id}/approve")).refusal == (409, "APPROVAL_CLOSED")
         shown, read = await bot.get(f"/api/approvals/{id}"), await bot.get("/api/conversations/inc")
-        assert (await ann.get("/api/approvals")).json == []
+        assert (await ann.get("/api/approvals")).json["pending"] == []
     assert [shown.json[name] for name in ("decision", "decided_by", "conversation")] == ["approved", ["ann"], "inc"]
     assert (read.json["turns"][-1]["reply"]["text"], read.json["pending"]) == ("Restarted.", [])
     assert project.ran == ["restart checkout"]
@@ -80,7 +80,7 @@ async def test_a_key_answers_its_own_selection_and_its_context_reaches_only_the_
         assert [option["label"] for option in pending["options"]] == ["north", "south"]
         assert (await bot.get("/api/conversations/k")).json["pending"] == [pending]
         url = f"/api/approvals/{pending['id']}"
-        assert (await bot.get("/api/approvals")).json == [(await bot.get(url)).json]
+        assert (await bot.get("/api/approvals")).json["pending"] == [(await bot.get(url)).json]
         assert (await other.post(f"{url}/choose", option=1)).refusal == (404, "APPROVAL_UNKNOWN")
         assert (await api.post(f"{url}/approve")).refusal == (409, "NOT_AN_APPROVAL")
         assert (await bot.post(f"{url}/choose", option=3)).refusal == (400, "INPUT_SELECTION_INVALID")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from http import HTTPStatus
 from importlib.metadata import version
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 
 import msgspec
 from fastapi import FastAPI
@@ -20,7 +20,7 @@ _shapes: set[type] = set()
 def described(
     answers: Mapping[int, Any],
     *refusals: int,
-    body: type[msgspec.Struct] | None = None,
+    body: type[msgspec.Struct] | type[str] | None = None,
     streams: bool = False,
     open: bool = False,
 ) -> dict[str, Any]:
@@ -36,7 +36,9 @@ def described(
         responses[200]["content"]["text/event-stream"] = stream
         responses[200]["headers"] = {"Location": {"description": "The turn's URL.", "schema": {"type": "string"}}}
     extra: dict[str, Any] = {"security": []} if open else {}
-    if body:
+    if body is str:
+        extra["requestBody"] = {"content": {"text/plain": {"schema": {"type": "string"}}}}
+    elif body and issubclass(body, msgspec.Struct):
         required = any(field.required for field in msgspec.structs.fields(body))
         extra["requestBody"] = {"required": required, "content": _json(body)}
     return {"responses": responses, "openapi_extra": extra}
@@ -51,7 +53,16 @@ def document(app: FastAPI) -> dict[str, Any]:
 
 
 def _json(shape: Any) -> dict[str, Any]:
-    item = next(iter(get_args(shape)), shape)
-    _shapes.add(item)
-    ref = {"$ref": _REF.format(name=item.__name__)}
-    return {"application/json": {"schema": ref if item is shape else {"type": "array", "items": ref}}}
+    return {"application/json": {"schema": _schema(shape)}}
+
+
+def _schema(shape: Any) -> dict[str, Any]:
+    origin, parts = get_origin(shape), get_args(shape)
+    if origin is list:
+        return {"type": "array", "items": _schema(parts[0])}
+    if origin is dict:
+        return {"type": "object"}
+    if parts:
+        return {"anyOf": [_schema(part) for part in parts]}
+    _shapes.add(shape)
+    return {"$ref": _REF.format(name=shape.__name__)}

@@ -166,6 +166,28 @@ class Approval(Pending, frozen=True):
     decided_by: list[str]
 
 
+class Counts(Struct):
+    approved: int
+    denied: int
+
+
+class DecisionStats(Struct):
+    """`auto_promoted_count` is of the grants in force, and `threshold` of the approvals that lead to one."""
+
+    total_approved: int
+    total_denied: int
+    auto_promoted_count: int
+    threshold: int
+
+
+class Approvals(Struct, omit_defaults=True):
+    """An approver also gets `stats`, and in `approvals` the recent decisions by tool and input."""
+
+    pending: list[Approval]
+    approvals: dict[str, dict[str, Counts]] | None = None
+    stats: DecisionStats | None = None
+
+
 class Turn(Struct):
     """`question` is empty where a decision, a cancel or an expiry led to the reply."""
 

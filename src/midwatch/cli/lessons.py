@@ -8,8 +8,8 @@ from msgspec.structs import asdict
 from midwatch.app import open_desk
 from midwatch.cli.learning import Layer
 from midwatch.cli.terminal import Terminal
-from midwatch.experience import Draft, Kind, Lesson, Run, Scope, Standing, Transition
-from midwatch.learning import proof
+from midwatch.experience import Draft, Kind, Lesson, Run, Scope, Transition
+from midwatch.learning import proof, words
 from midwatch.records import when
 from midwatch.showing import clip, pairs, table
 
@@ -21,7 +21,8 @@ async def listing(terminal: Terminal, /, **filters: Any) -> None:
 
 def show_lessons(terminal: Terminal, lessons: Sequence[Lesson], empty: str) -> None:
     rows = [
-        (it.id, it.status, it.partition, clip(_readers(it), 40), _record(it), clip(it.text, 70)) for it in lessons
+        (it.id, it.status, it.partition, clip(words.readers(it), 40), words.record(it), clip(it.text, 70))
+        for it in lessons
     ]
     terminal.listing([_facts(it) for it in lessons], "ID STATUS WHERE FOR RUNS LESSON", rows, empty)
 
@@ -39,13 +40,13 @@ async def show(terminal: Terminal, id: str) -> None:
         "status": f"{lesson.status} ({lesson.reason})",
         "kind": lesson.kind,
         "where": str(lesson.partition),
-        "for": _readers(lesson),
+        "for": words.readers(lesson),
         "from": ", ".join(filter(None, (lesson.source, lesson.run and f"run {lesson.run}", lesson.actor))),
         "taught": f"{lesson.recurrence}, first at {when(lesson.created_at)}",
         "confirmed": when(lesson.confirmed_at),
         "confidence": f"{lesson.confidence:.2f}",
-        "runs": _record(lesson),
-        "effect": _effect(lesson),
+        "runs": words.record(lesson),
+        "effect": words.effect(lesson),
     }
     terminal.say(*pairs({name: it for name, it in facts.items() if it}), "")
     terminal.say(*table([(when(it.at), *_told(it)) for it in reversed(history)]))
@@ -91,7 +92,7 @@ async def proposals(terminal: Terminal, /, state: str, **filters: Any) -> None:
     for it in found:
         facts = {
             "proposal": f"{it.id} ({it.state}), by {it.actor or 'nobody'} in {it.project}/{it.env}, {when(it.at)}",
-            "change": f"{_difference(it.before, it.after)} ({it.reason})",
+            "change": f"{words.difference(it.before, it.after)} ({it.reason})",
             it.lesson: it.text,
         }
         terminal.say(*pairs(facts), "")
@@ -106,7 +107,7 @@ def _report(terminal: Terminal, lesson: Lesson) -> None:
     if terminal.json:
         terminal.emit(_facts(lesson))
         return
-    reach = f", for {_readers(lesson)} in {lesson.partition}" * (lesson.status == "active")
+    reach = f", for {words.readers(lesson)} in {lesson.partition}" * (lesson.status == "active")
     terminal.say(f"{lesson.id} is {lesson.status}{reach}.")
     if lesson.status == "pending":
         terminal.note(f"Someone else must accept it: {terminal.command('proposals', 'list')}", "dim")
@@ -123,41 +124,5 @@ def _facts(lesson: Lesson) -> dict[str, Any]:
     }
 
 
-def _readers(lesson: Lesson) -> str:
-    if lesson.scope == "run":
-        return f"run {lesson.run}"
-    who = "everyone" if lesson.shared else ", ".join(actor or "unnamed callers" for actor in lesson.actors)
-    agent = f" using {lesson.agent_id}" if lesson.agent_id and lesson.scope == "session" else ""
-    return f"{who}{agent}" + (f" in {lesson.audience}" if lesson.audience not in ("", who) else "")
-
-
-def _record(lesson: Lesson) -> str:
-    tally = lesson.tally
-    doubted = ", in doubt" * bool(tally.audition and lesson.status == "active")
-    return f"{round(tally.good)} of {tally.runs} good{doubted}" if tally.runs else "none yet"
-
-
-def _effect(lesson: Lesson) -> str:
-    if not (it := proof.effect(lesson.tally)):
-        return "not measured: it has not been withheld from a run with an outcome"
-    return (
-        f"{100 * it.value:+.0f} points of success (95% interval {100 * it.low:+.0f} to {100 * it.high:+.0f}),"
-        f" from {it.shown} runs with it and {it.withheld} without"
-    )
-
-
 def _told(it: Transition) -> tuple[str, ...]:
-    change = _difference(it.before, it.after) if it.before else f"{it.after.status}, {it.after.scope}"
-    return it.actor or "-", it.policy_version, change, clip(f"{it.reason} {it.detail}", 100)
-
-
-def _difference(before: Standing, after: Standing) -> str:
-    old = asdict(before)
-    changed = [
-        f"{name} {_word(old[name])} → {_word(new)}" for name, new in asdict(after).items() if new != old[name]
-    ]
-    return ", ".join(changed) or "-"
-
-
-def _word(value: object) -> str:
-    return {True: "yes", False: "no"}[value] if isinstance(value, bool) else "all" if value == "" else str(value)
+    return it.actor or "-", it.policy_version, words.change(it), clip(f"{it.reason} {it.detail}", 100)

@@ -8,8 +8,9 @@ from typing import Any
 from midwatch.app import exported, open_desk, open_toolbox
 from midwatch.cli.terminal import FAILED, OK, Terminal, UsageError
 from midwatch.errors import MidwatchError, suggest
-from midwatch.records import OPERATOR, Conversation, Failure, highest
+from midwatch.records import Failure
 from midwatch.showing import clip
+from midwatch.tools.inventory import listed, tools_of
 from midwatch.tools.skill import BUNDLED, load_skill
 from midwatch.tools.toolbox import Toolbox, load_toolbox, skill_folders
 
@@ -20,36 +21,13 @@ async def tools(terminal: Terminal) -> None:
     async with open_desk(terminal.config) as desk, open_toolbox(desk) as toolbox:
         if not all(source.complete for source in toolbox.sources):
             await toolbox.refresh()  # start-up does not wait for a slow server
-        own = await toolbox.catalogue(desk.operator, Conversation("", desk.store.agent, OPERATOR))
-        # Not the tool that stands in for a server which is down.
-        found = {name: tool for name, tool in own.tools.items() if name in toolbox.tools or not own.excuse(name)}
+        items = [listed(tool, desk.config) for tool in await tools_of(toolbox, desk.operator)]
     for name, error in toolbox.broken.items():
         terminal.note(f"warning: The skill {name} is not loaded. {error}", "yellow")
     for source in toolbox.sources:
         for problem in filter(None, (source.trouble, *source.warnings)):
             terminal.note(terminal.redactor.text(f"warning: {problem}"), "yellow")
-    overrides = terminal.config.settings.human.overrides
-    overridden = {
-        tool.name: [overrides[name] for name in (tool.name, *tool.aliases) if name in overrides]
-        for tool in found.values()
-    }
-    items: list[dict[str, Any]] = [
-        {
-            "name": tool.name,
-            "aliases": list(tool.aliases),
-            "skill": tool.source,
-            "level": highest(*overridden[tool.name] or [tool.level]),
-            "dynamic": tool.dynamic and not overridden[tool.name],
-            "read_only": tool.read_only,
-            "description": terminal.redactor.text(tool.description),
-            "input_schema": terminal.redactor.data(tool.schema),
-        }
-        for tool in found.values()
-    ]
-    rows = [
-        (item["name"], "dynamic" if item["dynamic"] else item["level"], clip(item["description"], 70))
-        for item in items
-    ]
+    rows = [(it.name, "dynamic" if it.dynamic else it.level, clip(it.description, 70)) for it in items]
     terminal.listing(items, "TOOL LEVEL DESCRIPTION", rows, "There are no tools.")
     if terminal.is_screen:
         terminal.note("A dynamic level depends on the input: `midwatch rules check TOOL JSON` tells.", "dim")

@@ -5,7 +5,20 @@ from msgspec.structs import asdict
 
 from midwatch.api.openapi import described
 from midwatch.api.routes.conversations import Limit
-from midwatch.api.shapes import Approval, Approve, Choose, Deny, Fine, Pause, Paused, Resolve, answer, read
+from midwatch.api.routes.sessions import decision_stats, decisions_by_call
+from midwatch.api.shapes import (
+    Approval,
+    Approvals,
+    Approve,
+    Choose,
+    Deny,
+    Fine,
+    Pause,
+    Paused,
+    Resolve,
+    answer,
+    read,
+)
 from midwatch.api.visit import Visit, Visiting
 from midwatch.errors import MidwatchError
 from midwatch.records import Pending, Reply
@@ -14,10 +27,14 @@ from midwatch.store.ledger import CallRow, WaitRow
 router = APIRouter(prefix="/api")
 
 
-@router.get("/approvals", **described({200: list[Approval]}, 403, 404))
+@router.get("/approvals", **described({200: Approvals}, 403, 404))
 async def list_approvals(visit: Visiting) -> Response:
     """The open approvals, proposals and selections, the oldest first. A chat key gets those that it caused."""
-    return answer([_approval(visit, row) for row in await visit.desk.approvals() if _may_see(visit, row)])
+    desk = visit.desk
+    pending = [_approval(visit, row) for row in await desk.approvals() if _may_see(visit, row)]
+    if not visit.caller.is_approver:
+        return answer(Approvals(pending))
+    return answer(Approvals(pending, await decisions_by_call(desk), await decision_stats(desk)))
 
 
 @router.get("/approvals/{id}", **described({200: Approval}, 403, 404))
