@@ -15,11 +15,11 @@ from midwatch.api.guard import Cors, Guard
 from midwatch.api.limits import Rates
 from midwatch.api.routes import account, alerts, chat, conversations, decisions, links, probes, trigger
 from midwatch.api.shapes import answer
-from midwatch.api.visit import Service
+from midwatch.api.visit import Pages, Service
 from midwatch.store.keys import Keys
 
 
-def build(service: Service, token: str) -> FastAPI:
+def build(service: Service, token: str, pages: Pages) -> FastAPI:
     desk = service.desk
     ui, redactor = desk.config.settings.ui, desk.config.redactor
     app = FastAPI(
@@ -45,9 +45,11 @@ def build(service: Service, token: str) -> FastAPI:
         return refusal(error, redactor, request.scope["path"])
 
     callers = Callers(token, Keys(desk.store.database), desk.config.settings)
-    browsers, personal = Browsers(service.stations), _personal_routes()
+    browsers, personal, rates = Browsers(service.stations), _personal_routes(), Rates(desk.clock)
+    guarded_apart = pages(service, callers, rates)
+    app.router.routes.extend(guarded_apart)
     app.add_middleware(
-        Guard, callers, Rates(desk.clock), open.routes, browsers, personal, ui.max_body_bytes, redactor
+        Guard, callers, rates, [*open.routes, *guarded_apart], browsers, personal, ui.max_body_bytes, redactor
     )
     if ui.cors_origins:
         app.add_middleware(Cors, ui.cors_origins, bool(browsers.desks))

@@ -95,7 +95,7 @@ class Callers:
         self._token, self._keys, self._settings = token.encode(), keys, settings
         named = (name for rule in settings.human.rules for name in (*rule.approvers, *rule.escalate_to))
         self._taken = {name.casefold() for name in (*settings.people, *settings.human.approvers, *named)}
-        self._operator = Caller(
+        self.operator = Caller(
             self._principal(TOKEN_ID, "the API token", True), settings.ui.operator_requests_per_minute
         )
 
@@ -105,13 +105,28 @@ class Callers:
         if scheme.lower() != b"bearer" or not (secret := secret.strip()):
             fix = "Send `Authorization: Bearer` with the token or a key."
             raise MidwatchError("UNAUTHORIZED", "The request has no bearer token.", fix)
-        if hmac.compare_digest(secret, self._token):
-            return self._operator
-        if key := await self._keys.find(secret.decode("latin-1")):
-            principal = self._principal(key.id, key.name, key.role == "approver")
-            return Caller(principal, key.rate(self._settings.ui), key)
+        if caller := await self.holder(secret):
+            return caller
         fix = "`midwatch keys create` makes a new key."
         raise MidwatchError("UNAUTHORIZED", "The bearer token is unknown or revoked.", fix)
+
+    async def holder(self, secret: bytes) -> Caller | None:
+        """Of the token, or of a key in force."""
+        if hmac.compare_digest(secret, self._token):
+            return self.operator
+        return self._of(await self._keys.find(secret.decode("latin-1")))
+
+    async def with_key(self, id: str) -> Caller | None:
+        return self._of(await self._keys.get(id))
+
+    def signature(self, text: str) -> str:
+        """Changes with the operator's token, and gives nothing of it away."""
+        return hmac.new(self._token, text.encode(), "sha256").hexdigest()
+
+    def _of(self, key: Key | None) -> Caller | None:
+        if not key:
+            return None
+        return Caller(self._principal(key.id, key.name, key.role == "approver"), key.rate(self._settings.ui), key)
 
     def _principal(self, id: str, name: str, approver: bool) -> Principal:
         """`people:` joins by id, and only what may decide: a chat key would get the person's talks and account."""

@@ -45,7 +45,7 @@ class Guard:
 
         try:
             headers = dict(scope["headers"])
-            if not _among(self.open, scope):
+            if not among(self.open, scope):
                 caller = scope["user"] = await self._identify(scope, headers.get(b"authorization", b""))
                 caller.check_path(scope["path"])
                 if scope["path"] != PROBE:
@@ -60,12 +60,12 @@ class Guard:
             await refusal(error, self.redactor, scope["path"])(scope, receive, send)
 
     async def _identify(self, scope: Scope, authorization: bytes) -> Caller:
-        may_be_person = self.browsers.desks and _among(self.personal, scope)
+        may_be_person = self.browsers.desks and among(self.personal, scope)
         person = await self.browsers.identify(HTTPConnection(scope)) if may_be_person else None
         return person or await self.callers.identify(authorization)
 
 
-def _among(routes: Sequence[BaseRoute], scope: Scope) -> bool:
+def among(routes: Sequence[BaseRoute], scope: Scope) -> bool:
     return any(route.matches(scope)[0] is not Match.NONE for route in routes)
 
 

@@ -1,16 +1,17 @@
 """What a route works with: the agent that its caller chose, as far as that caller may see it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Self
 
 from fastapi import Depends, Query, Request, Response
 from msgspec.structs import asdict, replace
+from starlette.routing import BaseRoute
 
 from midwatch.agent import Agent
 from midwatch.alerts.receiving import Receiver
-from midwatch.api.callers import Caller
+from midwatch.api.callers import Caller, Callers
 from midwatch.api.feeds import Feeds, Work
 from midwatch.api.limits import Rates
 from midwatch.api.shapes import Problem, answer
@@ -44,6 +45,10 @@ class Service:
                 raise trouble
 
 
+Pages = Callable[[Service, Callers, Rates], Sequence[BaseRoute]]
+"""Makes the routes for people, which check their callers themselves."""
+
+
 @dataclass(frozen=True)
 class Visit:
     service: Service
@@ -51,7 +56,7 @@ class Visit:
     station: Station
 
     @classmethod
-    def of(cls, request: Request, agent: str | None) -> "Visit":
+    def of(cls, request: Request, agent: str | None) -> Self:
         service: Service = request.app.state.service
         caller: Caller = request.user
         name = caller.agent(agent) or next(iter(service.stations))

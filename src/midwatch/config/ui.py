@@ -3,9 +3,9 @@
 import re
 from typing import Annotated
 
-from pydantic import AfterValidator, PositiveInt, SecretStr
+from pydantic import AfterValidator, Field, PositiveInt, SecretStr
 
-from midwatch.config.adapter import Port
+from midwatch.config.adapter import Port, Url
 from midwatch.config.section import Ids, Section
 
 TOKEN_FILE = "api-token"
@@ -22,9 +22,20 @@ def _origins(origins: list[str]) -> list[str]:
     return origins
 
 
+def _site(url: str) -> str:
+    if url.rstrip("/").count("/") > 2:
+        raise ValueError("should have no path, as in https://midwatch.example.com")
+    return url.rstrip("/").lower()
+
+
 class Ui(Section):
     host: str = "127.0.0.1"
     port: Port = 8420
+    url: Annotated[Url, AfterValidator(_site)] | None = None
+    """Where people reach the console, if that is through a proxy or by a name."""
+    allowed_hosts: Ids = []
+    """Further names that the console answers to."""
+    session_hours: Annotated[float, Field(gt=0, le=24 * 400)] = 24 * 7
     auth_token: SecretStr | None = None
     cors_origins: Annotated[Ids, AfterValidator(_origins)] = []
     max_body_bytes: PositiveInt = 8 * 2**20

@@ -90,7 +90,7 @@ class Keys:
         """Its secret, which cannot be had again."""
         check_entitlement(key.entitlement)
         secret = new_secret(PREFIX)
-        statement = keys.insert().values(id=key.id, digest=_digest(secret), payload=to_json(key))
+        statement = keys.insert().values(id=key.id, digest=digest(secret), payload=to_json(key))
         await self._database.write(lambda connection: connection.execute(statement))
         return secret
 
@@ -98,7 +98,7 @@ class Keys:
         """Never from a cache: another process may just have revoked it."""
         if not secret.startswith(PREFIX):
             return None
-        wanted = {"digest": _digest(secret)}
+        wanted = {"digest": digest(secret)}
         rows = await self._database.read(lambda connection: _FIND.run(connection, wanted).fetchall())
         return _keys.decode(rows[0][0]) if rows else None
 
@@ -118,6 +118,6 @@ class Keys:
             raise MidwatchError("KEY_UNKNOWN", f'No key in force has the id "{id}".', "See `midwatch keys list`.")
 
 
-def _digest(secret: str) -> bytes:
+def digest(secret: str) -> bytes:
     """A slow hash would add nothing: the secret is 192 random bits."""
-    return hashlib.sha256(secret.encode()).digest()
+    return hashlib.sha256(secret.encode(errors="replace")).digest()

@@ -1,0 +1,1 @@
+from support.console import browser  # noqa: F401
