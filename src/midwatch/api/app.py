@@ -13,7 +13,18 @@ from midwatch.api.callers import Callers
 from midwatch.api.failures import refusal
 from midwatch.api.guard import Cors, Guard
 from midwatch.api.limits import Rates
-from midwatch.api.routes import account, alerts, chat, conversations, decisions, links, probes, trigger
+from midwatch.api.routes import (
+    account,
+    alerts,
+    chat,
+    conversations,
+    decisions,
+    links,
+    probes,
+    project,
+    sessions,
+    trigger,
+)
 from midwatch.api.shapes import answer
 from midwatch.api.visit import Pages, Service
 from midwatch.store.keys import Keys
@@ -30,7 +41,8 @@ def build(service: Service, token: str, pages: Pages) -> FastAPI:
     )
     app.state.service = service
     open = _open_routes(service)
-    for router in (*(it.router for it in (chat, trigger, alerts, conversations, decisions, account)), open):
+    guarded = (chat, trigger, alerts, conversations, decisions, account, sessions, project)
+    for router in (*(it.router for it in guarded), open):
         app.include_router(router)
     app.mount("/v2", mubit.router)
     document = cache(lambda: openapi.document(app))

@@ -55,13 +55,13 @@ class Caller:
         if self.signed_in_to or (self.key and self.key.role != "alerts"):
             raise self._forbidden("send alerts", "Use a key whose role is alerts.")
 
-    def check_decides(self) -> None:
+    def check_decides(self, what: str = "decide calls") -> None:
         if not self.is_approver:
-            raise self._forbidden("decide calls", "Use a key whose role is approver.")
+            raise self._forbidden(what, "Use a key whose role is approver.")
 
-    def check_operates(self) -> None:
+    def check_operates(self, what: str = "act for another person") -> None:
         if self.key or self.signed_in_to:
-            raise self._forbidden("act for another person", "Use the operator's token.")
+            raise self._forbidden(what, "Use the operator's token.")
 
     def check_decides_for(self, agents: Collection[str]) -> None:
         self.check_decides()
