@@ -12,6 +12,7 @@ GRANT_NOTES = {
     "offered": 'Approved often before. "Always" stops asking for this exact call for 30 days.',
     "automatic": "Approving also stops the asking for this exact call for 30 days (approval_auto_promote).",
 }
+MARKS = {"ok": "✓", "note": "·", "warning": "!", "problem": "✗"}
 
 _UNUSUAL = re.compile(r"[^ -~]")
 _MARKUP = re.compile(r"<(?=[@!#]|[A-Za-z]{1,20}:)|\](?=\()")
@@ -84,6 +85,14 @@ def table(rows: Sequence[Sequence[object]]) -> Iterator[str]:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 120:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
 def dollars(cost: float) -> str:

@@ -10,6 +10,7 @@ from midwatch.channels import markdown
 from midwatch.errors import MidwatchError, PermanentError
 from midwatch.messages import Image, Record
 from midwatch.records import Principal, Table
+from midwatch.store.arrivals import Ignored
 
 if TYPE_CHECKING:
     from fastapi import APIRouter
@@ -141,10 +142,10 @@ class Channel(ABC):
         """
 
     @abstractmethod
-    async def translate(self, payload: Any, reception: "Reception") -> Incoming | None:
-        """What an arrival means. None if it is not to be served, after saying why where that helps.
+    async def translate(self, payload: Any, reception: "Reception") -> Incoming | Ignored | None:
+        """What an arrival means. `Ignored` if it is not to be served, after saying why where that helps.
 
-        A thumb on a message is no `Incoming`: it goes to `reception.rate`.
+        None if it is no message, or has been dealt with. A thumb on a message goes to `reception.rate`.
         """
 
     @abstractmethod

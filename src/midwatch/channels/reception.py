@@ -6,7 +6,7 @@ from typing import Any
 
 from midwatch import events as e
 from midwatch.agent import Agent
-from midwatch.channels import links
+from midwatch.channels import ignoring, links
 from midwatch.channels.contract import Channel, Form, Incoming, Notice, Place
 from midwatch.channels.courier import Courier
 from midwatch.channels.decisions import Decisions
@@ -14,6 +14,7 @@ from midwatch.errors import MidwatchError, Unavailable
 from midwatch.records import Conversation, Principal
 from midwatch.showing import clip
 from midwatch.store import answers
+from midwatch.store.arrivals import Ignored
 from midwatch.store.jobs import RECEIVE, on
 
 logger = logging.getLogger(__name__)
@@ -66,19 +67,35 @@ class Reception:
             except Exception as error:  # or it would hold up its lane for good
                 unforeseen = not isinstance(error, MidwatchError)
                 logger.error("A message in %s could not be served: %s", lane, error, exc_info=unforeseen)
-            await self._arrivals.done(platform, arrival[0], self.agent.desk.clock())
+                await self._arrivals.done(platform, arrival[0], self.agent.desk.clock(), self._failed(lane, error))
+
+    def _failed(self, lane: str, error: Exception) -> Ignored:
+        platform, clean = self.channel.platform, self.agent.desk.config.redactor.text
+        if not isinstance(error, MidwatchError):
+            cause = f"Reading it raised {type(error).__name__}."
+            error = MidwatchError("MESSAGE_FAILED", cause, "Send it again. The log has the traceback.")
+        why = MidwatchError(error.code, clean(error.cause), clean(error.fix))
+        return Ignored.of(f"{platform}:{lane.removeprefix(f'{platform}:')}", "unknown", why)
 
     async def _take(self, key: str, payload: Any) -> None:
-        if not (incoming := await self.channel.translate(payload, self)):
-            return
+        ignored = await self._serve(key, payload)
+        await self._arrivals.done(self.channel.platform, key, self.agent.desk.clock(), ignored)
+
+    async def _serve(self, key: str, payload: Any) -> Ignored | None:
+        if not isinstance(incoming := await self.channel.translate(payload, self), Incoming):
+            return incoming
+        why = None
         try:
             answer = await self._hand_over(key, incoming)
         except Unavailable:
             raise
         except MidwatchError as error:
-            answer = str(error)
+            answer, why = str(error), error
         if answer:
             await self.channel.send(incoming.place.address, Notice(answer))
+        elif not incoming.addressed:
+            why = ignoring.NOT_ADDRESSED
+        return why and Ignored.of(incoming.place.address, incoming.by.id, why)
 
     async def _hand_over(self, key: str, incoming: Incoming) -> str | None:
         """What to tell the sender, where no reply will."""

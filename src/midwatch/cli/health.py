@@ -10,10 +10,9 @@ from midwatch.desk import Desk
 from midwatch.doctor import examine
 from midwatch.errors import MidwatchError
 from midwatch.models.choice import describe_model
-from midwatch.showing import dollars, spent, table
+from midwatch.showing import MARKS, dollars, spent, table
 from midwatch.tools.toolbox import skill_folders
 
-_MARKS = {"ok": "✓", "note": "·", "warning": "!", "problem": "✗"}
 _INDENT = "\n" + " " * 13
 
 
@@ -23,7 +22,7 @@ async def doctor(terminal: Terminal) -> int:
         checks.append(check)
         if not terminal.json:
             text = f"{check.message}\nFix: {check.fix}" if check.fix else check.message
-            terminal.say(f"{_MARKS[check.status]} {check.name:<11}" + text.replace("\n", _INDENT))
+            terminal.say(f"{MARKS[check.status]} {check.name:<11}" + text.replace("\n", _INDENT))
     problems = sum(check.status == "problem" for check in checks)
     if terminal.json:
         terminal.emit(checks)

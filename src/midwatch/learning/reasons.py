@@ -8,6 +8,8 @@ from midwatch.store.notebook import Notebook
 
 DETAILS = {
     "disabled": "Learning is switched off by learning.enabled.",
+    "killed": "The kill switch was on. See `midwatch kill status`.",
+    "failed": "Looking them up failed or took too long, and the log says why.",
     "withheld": "What matches is withheld from this run, to measure its effect.",
     "budget": "What matches does not fit the budget. Raise it, or inject.budget_tokens.",
     "condition": "What matches has a condition that does not hold for this phase, step and tags.",

@@ -4,8 +4,11 @@ from collections.abc import Iterable
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 from sqlalchemy import Connection, select, text
 
+from midwatch.errors import MidwatchError
+from midwatch.messages import Record
 from midwatch.store.chain import to_json
 from midwatch.store.database import Database
 from midwatch.store.jobs import RECEIVE, Jobs, on
@@ -23,6 +26,22 @@ _ADD = Statement(
         " ON CONFLICT (agent, platform, key) DO NOTHING"
     )
 )
+
+
+class Ignored(Record, frozen=True):
+    """Why a message got no turn. It holds none of the message's words."""
+
+    address: str
+    by: str
+    """An account, as `platform:id`."""
+    code: str
+    cause: str
+    fix: str
+    at: float = 0
+
+    @classmethod
+    def of(cls, address: str, account: object, why: MidwatchError) -> "Ignored":
+        return cls(address, f"{address.partition(':')[0]}:{account}", why.code, why.cause, why.fix)
 
 
 class Arrivals:
@@ -50,15 +69,30 @@ class Arrivals:
         row = await self._database.read(lambda connection: connection.execute(query).first())
         return (row.key, msgspec.json.decode(row.payload)) if row else None
 
-    async def done(self, platform: str, key: str, now: float) -> None:
+    async def done(self, platform: str, key: str, now: float, ignored: Ignored | None = None) -> None:
+        why = {"address": ignored.address, "ignored": to_json(ignored)} if ignored else {}
+
         def work(connection: Connection) -> None:
-            connection.execute(
-                arrivals.update().filter_by(agent=self._agent, platform=platform, key=key).values(payload=None)
-            )
+            own = arrivals.update().filter_by(agent=self._agent, platform=platform, key=key)
+            connection.execute(own.values(payload=None, **why))
             old = arrivals.c.at < now - REMEMBERED_SECONDS
             connection.execute(arrivals.delete().where(old, arrivals.c.payload.is_(None)))
 
         await self._database.write(work)
+
+    async def ignored(self, address: str | None, since: float, limit: int) -> list[Ignored]:
+        """The newest first: at `address` and, if that is a chat's, in its threads. With none, anywhere."""
+        query = select(arrivals.c.at, arrivals.c.ignored).filter_by(agent=self._agent)
+        query = query.where(arrivals.c.address.is_not(None), arrivals.c.at >= since)
+        if address:
+            there, threads = (
+                arrivals.c.address == address,
+                arrivals.c.address.startswith(f"{address}:", autoescape=True),
+            )
+            query = query.where(there | threads if address.count(":") < 2 else there)
+        newest = query.order_by(arrivals.c.at.desc(), arrivals.c.position.desc()).limit(limit)
+        rows = await self._database.read(lambda connection: connection.execute(newest).all())
+        return [replace(msgspec.json.decode(row.ignored, type=Ignored), at=row.at) for row in rows]
 
     async def overhear(self, audience: str, line: str) -> None:
         """Keep a message that was not for the agent, for its next heartbeat. Older ones make room."""

@@ -27,6 +27,7 @@ from midwatch.slack.directory import Directory
 
 if TYPE_CHECKING:
     from fastapi import APIRouter
+from midwatch.store.arrivals import Ignored
 
 logger = logging.getLogger(__name__)
 
@@ -88,7 +89,7 @@ class SlackChannel(Channel):
         managed = isinstance(self._api.settings, SlackHttp) and self._api.settings.managed
         return self._transport.router if managed and isinstance(self._transport, Webhook) else None
 
-    async def translate(self, payload: Any, reception: Reception) -> Incoming | None:
+    async def translate(self, payload: Any, reception: Reception) -> Incoming | Ignored | None:
         event: Posted | Joined | Reacted = msgspec.convert(payload, Posted | Joined | Reacted)
         store = reception.agent.desk.store
         try:

@@ -5,6 +5,7 @@ import time
 from collections import deque
 from dataclasses import dataclass, field
 
+from midwatch.channels import ignoring
 from midwatch.channels.contract import Incoming, Place
 from midwatch.channels.slack import addresses, files
 from midwatch.channels.slack.identity import principal
@@ -15,6 +16,7 @@ from midwatch.slack import reading
 from midwatch.slack.api import Api, Refused
 from midwatch.slack.directory import Directory
 from midwatch.slack.reading import MENTION, Message
+from midwatch.store.arrivals import Ignored
 from midwatch.store.journal import Journal
 
 logger = logging.getLogger(__name__)
@@ -32,17 +34,24 @@ class Hearing:
     called_to: deque[str] = field(default_factory=lambda: deque(maxlen=1000))
     """Threads where it was mentioned. A bare mention is answered without beginning a conversation."""
 
-    async def translate(self, event: Posted, journal: Journal) -> Incoming | None:
+    async def translate(self, event: Posted, journal: Journal) -> Incoming | Ignored | None:
         message, me = event.message, (await self.directory.me()).user
         place = addresses.place(*addresses.parse(event.address))
+        if message.user == me:
+            return None
+        if event.unspoken:
+            why = ignoring.EDITED if event.unspoken == "edit" else ignoring.FROM_A_BOT
+            return Ignored.of(place.address, message.user or "bot", why)
         known = await journal.conversation_at(place.address, place.audience) if event.thread else None
         called = f"<@{me}>" in message.text or addresses.is_direct(event.chat)
         inside = bool(known) or event.thread_author == me or place.address in self.called_to
-        follows = (inside or self.api.settings.respond == "all") and not MENTION.match(message.text)
-        if message.user == me or not (called or follows or self.api.config.settings.heartbeat.enabled):
-            return None
-        if not (by := await self._served(event, called)):
-            return None
+        listens = inside or self.api.settings.respond == "all"
+        follows = listens and not MENTION.match(message.text)
+        if not (called or follows or self.api.config.settings.heartbeat.enabled):
+            why = ignoring.FOR_ANOTHER if listens else ignoring.NOT_ADDRESSED
+            return Ignored.of(place.address, message.user, why)
+        if isinstance(by := await self._served(event, called), PermanentError):
+            return Ignored.of(place.address, message.user, by)
         text = await reading.named(_without_name(message.text, f"<@{me}>"), self.directory)
         if not (called or follows):
             return Incoming(place, by, text, addressed=False)
@@ -50,7 +59,7 @@ class Hearing:
             self.called_to.append(place.address)
         return await self._in_full(event, place, by, text, known, journal)
 
-    async def _served(self, event: Posted, called: bool) -> Principal | None:
+    async def _served(self, event: Posted, called: bool) -> Principal | PermanentError:
         user = str(event.message.user)
         try:
             await self.directory.served_chat(event.chat)
@@ -61,7 +70,7 @@ class Hearing:
             logger.log(logging.WARNING if called else logging.DEBUG, "A message was not answered. %s", error)
             if called and (await self.directory.person(user)).standing in ("member", "guest"):
                 await whisper(self.api, addresses.place(event.chat, event.thread).address, user, str(error))
-        return None
+            return error
 
     async def _in_full(
         self, event: Posted, place: Place, by: Principal, text: str, known: Conversation | None, journal: Journal

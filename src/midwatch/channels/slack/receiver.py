@@ -5,7 +5,7 @@ import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -34,6 +34,8 @@ class Posted(Record, frozen=True, tag="posted"):
     message: reading.Message
     thread: str | None = None
     thread_author: str | None = None
+    unspoken: Literal["bot", "edit"] | None = None
+    """A mention that gets no answer is stored all the same, so that `explain` can say why."""
 
     def key(self, ts: str) -> str:
         """Of a message in this chat: the same for its `message`, its `app_mention` and every retry."""
@@ -78,7 +80,8 @@ class Receiver:
             found = _event(payload) if payload["type"] == "event_callback" else _click(payload)
         match found:
             case Posted(message=message):
-                await self._arrive(found.key(message.ts), found.address, float(message.ts), found)
+                key = found.key(f"{message.ts}:{found.unspoken}" if found.unspoken else message.ts)
+                await self._arrive(key, found.address, float(message.ts), found)
             case Joined(chat):
                 self._directory.forget(chat)
                 await self.joined(found)
@@ -167,15 +170,15 @@ def _event(payload: Json) -> Any:
     if event["type"] in reactions.EVENTS:
         return (reacted := reactions.read(event)) and _checked(reacted)
     # A mention that an edit added comes as an `app_mention` with `edited`.
-    spoken = event.get("subtype") in _SPOKEN and not (event.get("bot_id") or event.get("edited"))
-    if event["type"] not in ("message", "app_mention") or not spoken or not event.get("user"):
+    unspoken: Any = "bot" if event.get("bot_id") else "edit" if event.get("edited") else None
+    spoken = event.get("subtype") in _SPOKEN and not unspoken and event.get("user")
+    if not (event["type"] in ("message", "app_mention") if spoken else unspoken and event["type"] == "app_mention"):
         return None
     thread = event.get("thread_ts") if event.get("thread_ts") != event["ts"] else None
     if not all(TIMESTAMP.fullmatch(ts) for ts in (event["ts"], thread or event["ts"])):
         raise ValueError("its ts is no timestamp")
-    return _checked(
-        Posted(payload["team_id"], event["channel"], reading.read(event), thread, event.get("parent_user_id"))
-    )
+    message, author = reading.read(event), event.get("parent_user_id")
+    return _checked(Posted(payload["team_id"], event["channel"], message, thread, author, unspoken))
 
 
 def _click(payload: Json) -> Any:

@@ -23,6 +23,7 @@ from midwatch.config import Config
 from midwatch.errors import MidwatchError
 from midwatch.records import Principal
 from midwatch.runner import Tasks
+from midwatch.store.arrivals import Ignored
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +52,7 @@ class Telegram(Channel):
     async def serve(self, reception: Reception) -> None:
         await polling.poll(self._api, reception)
 
-    async def translate(self, payload: Any, reception: Reception) -> Incoming | None:
+    async def translate(self, payload: Any, reception: Reception) -> Incoming | Ignored | None:
         arrival, presses = msgspec.convert(payload, Arrival), Presses(self._poster, reception)
         if arrival.reaction:
             await reactions.count(arrival.reaction, self._chats, reception)

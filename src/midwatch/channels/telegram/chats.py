@@ -32,6 +32,11 @@ def place(chat: int, topic: int | None) -> Place:
     return Place(f"{audience}:{topic}" if topic else audience, audience)
 
 
+def not_listed(chat: Party) -> PermanentError:
+    fix = f"To serve it, add {chat.id} to adapter.telegram.allowed_chat_ids."
+    return PermanentError("CHANNEL_NOT_SERVED", f'The Telegram chat "{chat}" is not served.', fix)
+
+
 def is_account(id: str) -> bool:
     return bool(re.fullmatch(r"[0-9]{1,19}", id))
 
@@ -69,8 +74,7 @@ class Chats:
         id = message.chat.id
         if not (chat := await self._listed(id)) and id not in self._strangers:
             self._strangers.append(id)
-            fix = f"To serve it, add {id} to adapter.telegram.allowed_chat_ids."
-            logger.warning('The Telegram chat "%s" is not served. %s', message.chat, fix)
+            logger.warning("%s", not_listed(message.chat))
         return chat
 
     async def parse(self, address: str) -> tuple[int, int | None]:

@@ -3,14 +3,17 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
+from midwatch.channels import ignoring
 from midwatch.channels.contract import Incoming, Notice
-from midwatch.channels.telegram.chats import place
+from midwatch.channels.telegram.chats import not_listed, place
 from midwatch.channels.telegram.media import Media
 from midwatch.channels.telegram.posting import Poster
 from midwatch.channels.telegram.presses import Presses
 from midwatch.channels.telegram.wire import Message, Party
 from midwatch.config.adapter import Respond
+from midwatch.store.arrivals import Ignored
 
 _COMMAND = re.compile(r"/(\w+)(?:@(\w+))?(?:\s+|$)")
 _COMMANDS = ("start", "help", "ask", "cancel", "approve", "always", "deny", "ran", "link", "unlink")
@@ -28,23 +31,27 @@ class Hearing:
     presses: Presses
     respond: Respond
 
-    async def hear(self, parts: Sequence[Message]) -> Incoming | None:
+    async def hear(self, parts: Sequence[Message]) -> Incoming | Ignored | None:
         """`parts` is one message, or those of an album."""
         first, chats = parts[0], self.poster.chats
-        if not (chat := await chats.admit(first)) or not any(map(_has_content, parts)):
-            return None
+        chat, sender = await chats.admit(first), first.sender_chat or first.sender
+        ignored = partial(Ignored.of, place(chat or first.chat.id, first.topic).address, sender and sender.id)
+        if not chat:
+            return ignored(not_listed(first.chat))
+        if not any(map(_has_content, parts)):
+            return ignored(ignoring.UNREADABLE)
         me, where = await self.poster.api.me(), place(chat, first.topic)
         own = "\n".join(part.words for part in parts if part.words and not part.is_passed_on)
         command = _COMMAND.match(own)
         if command and command[2] and command[2].lower() != me.username.lower():
-            return None
+            return ignored(ignoring.FOR_ANOTHER)
         verb, text = _read(own, command, me)
         answers_us = bool(first.answers and first.answers.sender and first.answers.sender.id == me.id)
         direct = chat > 0 or answers_us or bool(verb or _mention(me).search(own))
         if first.sender_chat and direct:
             await self.poster.send(where.address, Notice(_ANONYMOUS))
         if first.sender_chat or not first.sender or first.sender.is_bot:
-            return None
+            return ignored(ignoring.FROM_A_BOT)
         by = chats.principal(first.sender, chat)
         if verb in ("start", "help"):
             await self.poster.send(
@@ -54,14 +61,14 @@ class Hearing:
         if answers_us and text and not verb and await self.presses.submit(first, by, where.address, text):
             return None
         if not (direct or self.respond == "all"):
-            return Incoming(where, by, text, addressed=False) if text else None
+            return Incoming(where, by, text, addressed=False) if text else ignored(ignoring.NOT_ADDRESSED)
         media = Media()
         for message in (*parts, *([first.answers] if first.answers and not answers_us else [])):
             await media.add(message, self.poster.api)
         if media.unread and direct:
             await self.poster.send(where.address, Notice("\n".join(dict.fromkeys(media.unread))))
         if media.unread and not (text or media.images or media.texts or any(part.words for part in parts)):
-            return None
+            return ignored(ignoring.UNREADABLE)
         context = "\n\n".join(_context(parts, media, me)) or None
         return Incoming(where, by, text, images=media.images, attachment=media.attachment, context=context)
 

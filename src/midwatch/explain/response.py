@@ -1,0 +1,98 @@
+"""Why the agent did or did not respond."""
+
+import shlex
+from collections.abc import Iterator
+
+from midwatch import events as e
+from midwatch.desk import Desk
+from midwatch.errors import MidwatchError
+from midwatch.explain import calls
+from midwatch.explain.records import Finding
+from midwatch.explain.turns import Turn
+from midwatch.records import Conversation, Reply, when
+from midwatch.showing import clip
+from midwatch.store.jobs import ADVANCE, DELIVER, on
+
+MOST_IGNORED = 10
+
+_FAULTS: dict[e.Fault, str] = {
+    "cut_off": "was cut off inside a call, at llm.max_tokens",
+    "silent": "was empty",
+    "leaked": "wrote a call as text",
+    "overflow": "did not come, since the request did not fit its window",
+    "stale_thinking": "did not come, since the provider rejected its earlier thinking",
+}
+_ASKERS = {"person": "asked", "key": "asked with a key", "schedule": "was due", "alert": "fired"}
+
+
+async def findings(desk: Desk, place: Conversation, turn: Turn) -> tuple[str, list[Finding]]:
+    """With the turn's status."""
+    found, replies = [_origin(place, turn), *_troubles(turn)], [it.reply for it in turn.each(e.Replied)]
+    if turn.open or not replies:
+        status, finding = await _unanswered(desk, place, turn)
+        return status, [*found, finding]
+    if not any(turn.each(e.TurnStarted)):
+        return "cancelled", [*found, Finding("note", f"The model was not asked: {clip(replies[-1].text, 200)}")]
+    found.append(_outcome(turn, replies[-1]))
+    letters = await desk.store.journal.undelivered(place.id) if place.has_cards else []
+    if any(letter.reply in replies for letter in letters):
+        cause = f"Its reply is stored, and has not reached {place.address}."
+        failure = await _job_error(desk, on(place.platform, DELIVER), place.id)
+        fix = "It is posted by `midwatch run`. `midwatch doctor` checks the channel."
+        found.append(Finding.of("problem", MidwatchError("REPLY_UNDELIVERED", f"{cause} {failure}".strip(), fix)))
+    return replies[-1].status, found
+
+
+async def ignored(desk: Desk, address: str | None, since: float = 0) -> list[Finding]:
+    """The newest first."""
+    return [
+        Finding("note", f"{when(it.at)}, from {it.by} in {it.address}: {it.cause}", it.fix, it.code)
+        for it in await desk.store.arrivals.ignored(address, since, MOST_IGNORED)
+    ]
+
+
+def _origin(place: Conversation, turn: Turn) -> Finding:
+    if not (asker := turn.asker):
+        return Finding("ok", "midwatch posted this by itself, and no model was asked.")
+    where = f"in {place.address}" if place.has_cards else f"through {asker.platform}"
+    if isinstance(turn.input, e.Invoked):
+        return Finding("ok", f"{asker} made the call directly, {where}, and no model was asked.")
+    return Finding("ok", f"{asker} {_ASKERS[asker.kind]} {where}.")
+
+
+def _troubles(turn: Turn) -> Iterator[Finding]:
+    if turn.restarts:
+        yield Finding("warning", "midwatch stopped during this turn, and took it up again from the journal.")
+    for faulted in turn.each(e.Faulted):
+        yield Finding("warning", f"A reply of the model {_FAULTS[faulted.fault]}.")
+    answering = (it for it in turn.requests if it.purpose == "answer" and it.prefix)
+    for model in {it.model: None for it in answering if it.prefix and it.model not in ("", it.prefix.model)}:
+        yield Finding("warning", f"The fallback {model} answered.", "`midwatch doctor` tries the first model.")
+    for verified in turn.each(e.Verified):
+        yield Finding("warning" if verified.warning else "ok", verified.warning or "The verifier found no fault.")
+
+
+def _outcome(turn: Turn, reply: Reply) -> Finding:
+    if reply.error:
+        return Finding("problem", f"It ended with an error: {reply.error.message}", code=reply.error.code)
+    if waits := calls.waiting(turn):
+        ids = ", ".join(wait.id for wait in waits)
+        return Finding("warning", f"It waits for a person: {ids}.", f"`midwatch approvals show {waits[0].id}`")
+    if reply.missing:
+        return Finding("warning", f"It needs more input: {', '.join(reply.missing)}.", "Ask again with that.")
+    if not (reply.text or reply.renders):
+        return Finding("note", "Nothing was posted: the model had nothing to report.")
+    return Finding("ok", f"It replied: {clip(reply.text, 200)}")
+
+
+async def _unanswered(desk: Desk, place: Conversation, turn: Turn) -> tuple[str, Finding]:
+    if await desk.store.holds.is_held(place.id):
+        text = "It is being worked on." if turn.entries else "It waits for the turn before it to end."
+        return "running", Finding("note", text, f"`midwatch cancel {shlex.quote(place.id)}` stops it.")
+    cause = f"No process is working on it. {await _job_error(desk, ADVANCE, place.id)}".strip()
+    fix = f"`midwatch run` or `midwatch recover` finishes it; `midwatch cancel {shlex.quote(place.id)}` drops it."
+    return "unfinished", Finding.of("problem", MidwatchError("TURN_UNFINISHED", cause, fix))
+
+
+async def _job_error(desk: Desk, kind: str, key: str) -> str:
+    return next((job.error for job in await desk.store.jobs.of_kind(kind) if job.key == key and job.error), "")
