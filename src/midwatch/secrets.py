@@ -6,7 +6,7 @@ import logging
 import re
 import threading
 import traceback
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 from urllib.parse import quote, quote_plus, unquote
@@ -298,29 +298,43 @@ class RedactingStream:
         return min([settled, *(at for at in begun if at >= 0)])
 
 
-@contextmanager
-def redacting_logs(redactor: Redactor) -> Iterator[None]:
-    """Redact every log record in the process, whichever library makes it and whichever handler takes it."""
-    make = logging.getLogRecordFactory()
+class _RedactedRecords:
+    """The one factory of log records, for however many agents are open, and in whatever order they close."""
 
-    def redacted(*args: Any, **kwargs: Any) -> logging.LogRecord:
-        record = make(*args, **kwargs)
+    def __init__(self, make: Callable[..., logging.LogRecord]) -> None:
+        self.make, self.redactors = make, list[Redactor]()
+
+    def __call__(self, *args: Any, **kwargs: Any) -> logging.LogRecord:
+        record = self.make(*args, **kwargs)
         try:
             message = record.getMessage()
         except (TypeError, ValueError, KeyError):  # logging would print the arguments raw, to report the format
             record.msg, record.args = (message := f"{record.msg} {record.args}"), ()
-        if (clean := redactor.text(message)) != message:
+        if (clean := self._text(message)) != message:
             record.msg, record.args = clean, ()
         if record.exc_info and record.exc_info[1]:
             record.exc_text = "".join(traceback.format_exception(record.exc_info[1])).rstrip()
-        if record.exc_text and (clean := redactor.text(record.exc_text)) != record.exc_text:
+        if record.exc_text and (clean := self._text(record.exc_text)) != record.exc_text:
             record.exc_text, record.exc_info = clean, None
-        record.stack_info = record.stack_info and redactor.text(record.stack_info)
+        record.stack_info = record.stack_info and self._text(record.stack_info)
         return record
 
-    logging.setLogRecordFactory(redacted)
+    def _text(self, text: str) -> str:
+        for redactor in dict.fromkeys(self.redactors):
+            text = redactor.text(text)
+        return text
+
+
+@contextmanager
+def redacting_logs(redactor: Redactor) -> Iterator[None]:
+    """Redact every log record in the process, whichever library makes it and whichever handler takes it."""
+    make = logging.getLogRecordFactory()
+    factory = make if isinstance(make, _RedactedRecords) else _RedactedRecords(make)
+    factory.redactors.append(redactor)
+    logging.setLogRecordFactory(factory)
     try:
         yield
     finally:
-        if logging.getLogRecordFactory() is redacted:
-            logging.setLogRecordFactory(make)
+        factory.redactors.remove(redactor)
+        if not factory.redactors and logging.getLogRecordFactory() is factory:
+            logging.setLogRecordFactory(factory.make)

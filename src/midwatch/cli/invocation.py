@@ -4,11 +4,12 @@ import asyncio
 import inspect
 import logging
 import signal
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Concatenate, NoReturn, ParamSpec
 
+from midwatch.cli.log_lines import logging_to
 from midwatch.cli.streams import take_streams
 from midwatch.cli.terminal import FAILED, INTERRUPTED, OK, USAGE, Terminal, UsageError
 from midwatch.errors import MidwatchError
@@ -26,6 +27,8 @@ class Invocation:
     verbose: bool
     json: bool
     agent: str | None
+    serves: bool = False
+    """It runs until it is stopped, and so logs more."""
 
     def run(
         self,
@@ -33,7 +36,10 @@ class Invocation:
         *args: P.args,
         **kwargs: P.kwargs,
     ) -> NoReturn:
-        with take_streams(self.config_file, self.json, self.agent) as terminal, _logging_to(terminal, self.verbose):
+        with (
+            take_streams(self.config_file, self.json, self.agent) as terminal,
+            logging_to(terminal, self.verbose, self.serves),
+        ):
             try:
                 result = command(terminal, *args, **kwargs)
                 status = asyncio.run(_until_terminated(result)) if inspect.isawaitable(result) else result
@@ -76,27 +82,3 @@ def _report(terminal: Terminal, error: Exception) -> int:
         with suppress(OSError):
             terminal.emit(Reply("error", error=failure))
     return USAGE if isinstance(error, UsageError) else FAILED
-
-
-class _Handler(logging.Handler):
-    def __init__(self, terminal: Terminal) -> None:
-        super().__init__()
-        self._terminal = terminal
-
-    def emit(self, record: logging.LogRecord) -> None:
-        text = self.format(record) if logger.isEnabledFor(logging.DEBUG) else record.getMessage()
-        line = self._terminal.redactor.text(f"{record.levelname.lower()}: {text}")
-        self._terminal.note(line, "yellow" if record.levelno >= logging.WARNING else "dim")
-
-
-@contextmanager
-def _logging_to(terminal: Terminal, verbose: bool) -> Iterator[None]:
-    handler, ours = _Handler(terminal), logging.getLogger("midwatch")
-    level = ours.level
-    ours.setLevel(logging.DEBUG if verbose else logging.WARNING)
-    logging.root.addHandler(handler)
-    try:
-        yield
-    finally:
-        logging.root.removeHandler(handler)
-        ours.setLevel(level)

@@ -1,8 +1,9 @@
 """What a command reads its config from and writes to. Results go to stdout, and all else to stderr."""
 
 import json
+import logging
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -36,11 +37,15 @@ class Terminal:
     agent: str | None = None
     redactor: Redactor = field(default_factory=Redactor)
     """Knows the project's secrets once `config` has been read."""
+    on_config: Callable[[Config], None] = lambda _: None
+    as_log: Callable[[str, int], None] | None = None
+    """Takes a note and its level, where stderr is to hold nothing but log records."""
 
     @cached_property
     def config(self) -> Config:
         config = load_project(self.config_file, self.agent)
         self.redactor = config.redactor
+        self.on_config(config)
         return config
 
     @cached_property
@@ -61,6 +66,12 @@ class Terminal:
         self.out.flush()
 
     def note(self, text: str, style: str | None = None) -> None:
+        if self.as_log and not self.err.isatty():
+            self.as_log(text, logging.ERROR if style == "red" else logging.INFO)
+        else:
+            self.write(text, style)
+
+    def write(self, text: str, style: str | None = None) -> None:
         """A closed stderr never stops the work that it reports on."""
         with suppress(OSError):
             if self.err.isatty():

@@ -16,10 +16,11 @@ def create(
         str | None, Argument(metavar="NAME", help="Who or what holds it. Cards and logs show this.")
     ] = None,
     role: Annotated[
-        Literal["chat", "approver", "alerts", "user", "admin"],
+        Literal["chat", "approver", "alerts", "metrics", "user", "admin"],
         Option(
             help="chat asks, in conversations of its own. approver reads them all, and decides. "
-            "alerts only sends alerts. user is for another agent that learns here, and admin manages that loop."
+            "alerts only sends alerts, and metrics only reads /metrics. "
+            "user is for another agent that learns here, and admin manages that loop."
         ),
     ] = "chat",
     channel: Annotated[

@@ -19,6 +19,7 @@ ToolInput = Annotated[str, Argument(metavar="JSON", help="The tool's input.")]
 SkillsDir = Annotated[Path | None, Option("--dir", help="The folder of skills. Default: the project's.")]
 
 _FIRST = ("demo", "init", "ask", "chat", "run", "doctor", "status", "approvals")
+_SERVERS = ("run", "ui")
 
 root = Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
 
@@ -56,7 +57,8 @@ def _version(wanted: bool) -> None:
 def invoke(ctx: Context, json: bool = False) -> "Invocation":
     from midwatch.cli.invocation import Invocation
 
-    return Invocation(ctx.meta.get("config"), "verbose" in ctx.meta, json, ctx.meta.get("agent"))
+    serves = ctx.parent is ctx.find_root() and ctx.info_name in _SERVERS
+    return Invocation(ctx.meta.get("config"), "verbose" in ctx.meta, json, ctx.meta.get("agent"), serves)
 
 
 @root.callback(no_args_is_help=True)

@@ -1,0 +1,75 @@
+"""Traces, metrics and logs, all read off the journal as it is committed. Nothing imports this unless it is wanted."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from midwatch.config import Config
+from midwatch.errors import PermanentError
+from midwatch.store import Store
+from midwatch.telemetry.logs import log_span
+from midwatch.telemetry.observer import Observer
+
+if TYPE_CHECKING:
+    from midwatch.telemetry.pipeline import Pipeline
+
+_MODULES = ("opentelemetry.sdk", "opentelemetry.exporter.otlp.proto.http", "opentelemetry.exporter.prometheus")
+
+_pipelines: dict[Path, "Pipeline"] = {}
+"""By data folder: the agents of a project share one, so that /metrics has them all."""
+
+
+@asynccontextmanager
+async def observing(config: Config, store: Store, clock: Callable[[], float]) -> AsyncIterator[None]:
+    """Log each step of the store's conversations, and export it if `telemetry.enabled`."""
+    async with AsyncExitStack() as stack:
+        sinks = [log_span]
+        if config.settings.telemetry.enabled:
+            sinks.append((await stack.enter_async_context(_shared(config, store, clock))).take)
+        store.journal.observer = Observer(store.journal, config.settings.telemetry.capture_content, sinks)
+        yield
+
+
+async def exposition(config: Config) -> bytes:
+    """The metrics of a project that is being observed, in Prometheus's text format."""
+    return await asyncio.to_thread(_pipelines[config.data_folder].exposition)
+
+
+def check(config: Config) -> None:
+    """Raise if what `telemetry.enabled` asks for cannot be had."""
+    config.require("telemetry")
+    try:
+        installed = all(map(find_spec, _MODULES))
+    except ImportError:
+        installed = False
+    if not installed:
+        fix = 'Run `pip install ".[telemetry]"` in the midwatch folder, or set telemetry.enabled to false.'
+        raise PermanentError("EXTRA_MISSING", "telemetry.enabled needs OpenTelemetry.", fix)
+
+
+@asynccontextmanager
+async def _shared(config: Config, store: Store, clock: Callable[[], float]) -> AsyncIterator["Pipeline"]:
+    from midwatch.telemetry.gauges import Watched
+
+    if not (pipeline := _pipelines.get(config.data_folder)):
+        made = await asyncio.to_thread(_build, config)
+        if (pipeline := _pipelines.setdefault(config.data_folder, made)) is not made:
+            await asyncio.to_thread(made.close)
+    pipeline.watched.append(watched := Watched(store, config.settings.limits, clock))
+    pipeline.meters.begin(store.agent)
+    try:
+        yield pipeline
+    finally:
+        pipeline.watched.remove(watched)
+        if not pipeline.watched:
+            await asyncio.to_thread(_pipelines.pop(config.data_folder).close)
+
+
+def _build(config: Config) -> "Pipeline":
+    check(config)
+    from midwatch.telemetry.pipeline import Pipeline
+
+    return Pipeline(config)

@@ -1,0 +1,53 @@
+"""Where `telemetry.exporter` sends each signal."""
+
+import os
+import sys
+from typing import Any, NamedTuple
+
+from opentelemetry.sdk.logs.export import ConsoleLogRecordExporter, LogRecordExporter
+from opentelemetry.sdk.metrics.export import ConsoleMetricExporter, MetricExporter
+from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SpanExporter
+
+from midwatch.config import Config
+from midwatch.secrets import find_secrets
+
+TIMEOUT_SECONDS = 3
+"""A command that ends waits this long for a receiver that is down."""
+
+
+class Exporters(NamedTuple):
+    spans: SpanExporter
+    metrics: MetricExporter
+    logs: LogRecordExporter
+
+
+def exporters(config: Config) -> Exporters | None:
+    match config.settings.telemetry.exporter:
+        case "otlp":
+            return _otlp(config)
+        case "stdout":
+            line: dict[str, Any] = {"out": sys.stdout, "formatter": lambda it: f"{it.to_json(indent=None)}\n"}
+            return Exporters(
+                ConsoleSpanExporter(**line), ConsoleMetricExporter(**line), ConsoleLogRecordExporter(**line)
+            )
+        case "none":
+            return None
+
+
+def _otlp(config: Config) -> Exporters:
+    from opentelemetry.exporter.otlp.proto.http.log_exporter import OTLPLogExporter
+    from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
+    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+
+    otlp = config.settings.telemetry.otlp
+    base = otlp.endpoint or config.env.get("OTEL_EXPORTER_OTLP_ENDPOINT", "").rstrip("/")
+    headers = {name: value.get_secret_value() for name, value in otlp.headers.items()}
+    config.redactor.keep(find_secrets((), headers))
+    timeout = None if "OTEL_EXPORTER_OTLP_TIMEOUT" in os.environ else TIMEOUT_SECONDS
+
+    def to(signal: str) -> dict[str, Any]:
+        return {"endpoint": f"{base}/v1/{signal}" if base else None, "headers": headers or None, "timeout": timeout}
+
+    return Exporters(
+        OTLPSpanExporter(**to("traces")), OTLPMetricExporter(**to("metrics")), OTLPLogExporter(**to("logs"))
+    )
