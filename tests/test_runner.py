@@ -1,6 +1,7 @@
 import asyncio
 
 import pytest
+from support.postgres import SECRET_KEY
 from support.project import until
 
 from midwatch.errors import PermanentError
@@ -9,9 +10,10 @@ from midwatch.store import open_store
 from midwatch.testing import ScriptedModel, call
 
 
-@pytest.fixture
-async def store(tmp_path):
-    async with open_store(tmp_path / "data") as store:
+@pytest.fixture(params=["sqlite", "postgresql"])
+async def store(request, tmp_path):
+    url = request.getfixturevalue("postgres_url") if request.param == "postgresql" else None
+    async with open_store(tmp_path / "data", url, secret_key=SECRET_KEY) as store:
         await store.database.write(lambda connection: store.jobs.enqueue(connection, "chore", "k", 0))
         yield store
 

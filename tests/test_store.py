@@ -7,6 +7,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import text
+from support.postgres import SECRET_KEY
 
 from midwatch import MidwatchError
 from midwatch import events as e
@@ -29,7 +30,7 @@ def url(request):
 
 @pytest.fixture
 def connect(tmp_path, url):
-    return lambda **options: open_store(tmp_path / "data", url, **options)
+    return lambda **options: open_store(tmp_path / "data", url, secret_key=SECRET_KEY, **options)
 
 
 @pytest.fixture

@@ -12,6 +12,13 @@ import pytest
 
 from support.servers import free_port, missing
 
+SECRET_KEY = "the key that all replicas of a test share"
+
+
+def on_postgres(url):
+    """The config's `store:` block."""
+    return {"url": url, "secret_key": SECRET_KEY}
+
 
 @pytest.fixture(scope="session")
 def postgres_server():

@@ -11,6 +11,7 @@ import time
 import yaml
 
 import midwatch
+from support.postgres import SECRET_KEY
 
 SKILL_HEAD = "from midwatch.tools import Plan, Result, tool\n"
 
@@ -74,6 +75,8 @@ class Project:
         return self.write(f"skills/{name}/tools.py", code)
 
     def configure(self, **blocks):
+        if str(blocks.get("store", {}).get("url")).startswith("postgres"):
+            blocks["store"] = {"secret_key": SECRET_KEY, **blocks["store"]}
         self.settings.update(blocks)
         self.write("config.yaml", yaml.safe_dump(self.settings))
 

@@ -1,6 +1,6 @@
 """Who advances a conversation, and when."""
 
-from midwatch.runner.local import Runner
+from midwatch.runner.runner import Runner
 from midwatch.runner.switchboard import Switchboard
 from midwatch.runner.tasks import Tasks
 

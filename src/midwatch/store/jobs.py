@@ -1,12 +1,14 @@
 """Work that is due at some time, stored in the transaction of the event that causes it."""
 
 import random
+import time
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, bindparam, select, text
 
 from midwatch.messages import Record
+from midwatch.store import deferring
 from midwatch.store.database import Database
 from midwatch.store.schema import jobs
 from midwatch.store.statement import Statement
@@ -76,11 +78,23 @@ class Jobs:
         self._database, self._agent = database, agent
         self.nudge: Callable[[], None] = lambda: None
         """Call it after committing a job that is due, to spare that job the wait for the runner's next look."""
+        self.clock: Callable[[], float] = time.time
 
     def enqueue(self, connection: Connection, kind: str, key: str, at: float) -> None:
         """There is one job for a kind and key: enqueueing it again moves it."""
         stamp = random.getrandbits(62)
         _ENQUEUE.run(connection, {"agent": self._agent, "kind": kind, "key": key, "at": at, "stamp": stamp})
+        if connection.dialect.name == "postgresql" and at <= self.clock():
+            deferring.defer(connection, self._agent, kind, key)
+
+    async def defer(self, due: Collection[Job]) -> None:
+        """Give Procrastinate those that it did not get when they were enqueued, or that it has lost."""
+
+        def work(connection: Connection) -> None:
+            for job in sorted(due, key=lambda it: it.hold):  # in one order on all replicas, or they would deadlock
+                deferring.defer(connection, self._agent, job.kind, job.key)
+
+        await self._database.write(work, flush=False)
 
     def drop(self, connection: Connection, kind: str, key: str) -> None:
         """Spares the runner a job that has nothing left to do."""
@@ -98,6 +112,10 @@ class Jobs:
 
     async def due(self, kinds: Collection[str], until: float, limit: int | None = None) -> list[Job]:
         return await self._list(jobs.c.kind.in_(kinds) & (jobs.c.due_at <= until) & ~jobs.c.set_aside, limit)
+
+    async def one_due(self, kind: str, key: str) -> Job | None:
+        named = (jobs.c.kind == kind) & (jobs.c.key == key)
+        return next(iter(await self._list(named & (jobs.c.due_at <= self.clock()) & ~jobs.c.set_aside)), None)
 
     async def of_kind(self, kind: str) -> list[Job]:
         return await self._list(jobs.c.kind == kind)

@@ -8,12 +8,12 @@ from pathlib import Path
 from sqlalchemy import URL, Engine, make_url
 from sqlalchemy.exc import ArgumentError
 
-from midwatch.errors import MidwatchError
-from midwatch.store import migrations
+from midwatch.errors import MidwatchError, PermanentError
+from midwatch.store import migrations, postgres
 from midwatch.store.arrivals import Arrivals
 from midwatch.store.database import Database, connect, explained
 from midwatch.store.history import History
-from midwatch.store.holds import AdvisoryHolds, FileHolds, Holds
+from midwatch.store.holds import TAKEOVER_SECONDS, FileHolds, Holds
 from midwatch.store.jobs import Jobs
 from midwatch.store.journal import Journal
 from midwatch.store.ledger import Ledger
@@ -22,7 +22,7 @@ from midwatch.store.pauses import Pauses
 from midwatch.store.posts import Posts
 from midwatch.store.results import StoredResults
 from midwatch.store.skill_state import SkillState
-from midwatch.store.vault import Vault
+from midwatch.store.vault import KEY_FILE, Vault
 
 
 class Store:
@@ -30,6 +30,8 @@ class Store:
 
     def __init__(self, database: Database, holds: Holds, vault: Vault, agent: str) -> None:
         self.database, self.holds, self.vault, self.agent = database, holds, vault, agent
+        self.shared = database.engine.name == "postgresql"
+        """Whether processes on other machines may be using it too."""
         self.jobs = Jobs(database, agent)
         self.journal = Journal(database, self.jobs, agent)
         self.ledger = Ledger(database, agent)
@@ -46,12 +48,18 @@ class Store:
 
 @asynccontextmanager
 async def open_store(
-    folder: Path, url: str | None = None, agent: str = "default", secret_key: str | None = None
+    folder: Path,
+    url: str | None = None,
+    agent: str = "default",
+    secret_key: str | None = None,
+    takeover_seconds: float = TAKEOVER_SECONDS,
 ) -> AsyncIterator[Store]:
     """Open `url`, or SQLite in `folder`, creating or migrating it as needed."""
-    engine, holds = await asyncio.to_thread(_connect, folder, url)
+    engine, holds = await asyncio.to_thread(_connect, folder, url, takeover_seconds)
     database = Database(engine)
     try:
+        if engine.name == "postgresql" and not secret_key:
+            raise await asyncio.to_thread(_key_missing, folder / KEY_FILE)
         with explained(engine):
             if not await asyncio.to_thread(migrations.is_current, engine):
                 async with holds.take("migration"):
@@ -59,17 +67,20 @@ async def open_store(
         holds.scope = agent
         yield Store(database, holds, Vault(folder, secret_key), agent)
     finally:
-        await asyncio.to_thread(holds.close)
+        await holds.aclose()
         await asyncio.to_thread(database.close)
 
 
-def _connect(folder: Path, given: str | None) -> tuple[Engine, Holds]:
+def _connect(folder: Path, given: str | None, takeover_seconds: float = TAKEOVER_SECONDS) -> tuple[Engine, Holds]:
     url = _parse(given or "sqlite:///midwatch.db")
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if url.get_backend_name() == "postgresql":
             engine = connect(url)
-            return engine, AdvisoryHolds(engine)
+            from midwatch.store.advisory import AdvisoryHolds
+
+            postgres.set_up(engine, takeover_seconds)
+            return engine, AdvisoryHolds(engine, takeover_seconds)
         file = folder / str(url.database)
         if not file.exists():
             file.touch(mode=0o600)  # SQLite gives its side files the same mode
@@ -79,6 +90,15 @@ def _connect(folder: Path, given: str | None) -> tuple[Engine, Holds]:
     except OSError as error:
         cause = f"{error.filename} cannot be written: {error.strerror}."
         raise MidwatchError("STORE_FAILED", cause, "Set state.filesystem.path to a writable folder.") from None
+
+
+def _key_missing(file: Path) -> PermanentError:
+    cause = "A PostgreSQL store needs store.secret_key, so that each replica can read what another encrypted."
+    value = (
+        f"the text of {file}, which was the key so far" if file.exists() else "the output of `openssl rand -hex 32`"
+    )
+    fix = f"Add `secret_key: ${{MIDWATCH_SECRET_KEY}}` under `store:`, and on every replica set that to {value}."
+    return PermanentError("SECRET_KEY_MISSING", cause, fix)
 
 
 def _parse(given: str) -> URL:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from midwatch.channels.contract import Place
 from midwatch.channels.station import Station
 from midwatch.records import Conversation
-from midwatch.runner.local import Handler
+from midwatch.runner.runner import Handler
 from midwatch.showing import clip
 
 logger = logging.getLogger(__name__)

@@ -1,0 +1,57 @@
+"""Sessions with PostgreSQL, set up so that a replica which freezes or vanishes keeps nothing locked."""
+
+import selectors
+from typing import Any
+
+from sqlalchemy import Connection, Engine, event, text
+from sqlalchemy.exc import DisconnectionError
+
+NAME = "midwatch"
+
+_END_STALLED = text(
+    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+    " WHERE datname = current_database() AND usename = current_user AND application_name = :name"
+    " AND state = 'active' AND wait_event IN ('ClientRead', 'ClientWrite') AND backend_xid IS NOT NULL"
+    " AND query_start < now() - make_interval(secs => :seconds)"
+)
+
+
+def arguments(engine: Engine, seconds: float) -> dict[str, Any]:
+    """For psycopg's `connect`. It gives up a server that has been silent for `seconds`."""
+    given = dict(engine.dialect.create_connect_args(engine.url)[1])
+    given.pop("context", None)
+    patience = {"connect_timeout": 5, "keepalives_idle": 5, "keepalives_interval": 2}
+    return {**patience, "tcp_user_timeout": round(seconds * 1000), **given, "application_name": NAME}
+
+
+def set_up(engine: Engine, seconds: float) -> None:
+    """The server ends a transaction whose client has been silent for `seconds`."""
+
+    @event.listens_for(engine, "do_connect")
+    def connect(_: Any, __: Any, ___: Any, given: dict[str, Any]) -> None:
+        given.update(arguments(engine, seconds))
+
+    @event.listens_for(engine.pool, "connect")
+    def limit(connection: Any, _: Any) -> None:
+        most = round(seconds * 1000)
+        connection.execute(f"SET idle_in_transaction_session_timeout = {most}; SET tcp_user_timeout = {most}")
+        connection.commit()
+
+    @event.listens_for(engine.pool, "checkout")
+    def check(connection: Any, *_: Any) -> None:
+        if is_ended(connection):
+            raise DisconnectionError
+
+
+def is_ended(connection: Any) -> bool:
+    """A server says nothing to an idle session but goodbye. So this costs no round trip, as a ping would."""
+    if connection.closed:
+        return True
+    with selectors.PollSelector() as selector:
+        selector.register(connection.fileno(), selectors.EVENT_READ)
+        return bool(selector.select(0))
+
+
+def end_stalled(connection: Connection, seconds: float) -> None:
+    """A writer that froze in the middle of a statement is not idle, so no timeout of the server's ends it."""
+    connection.execute(_END_STALLED, {"name": NAME, "seconds": seconds})
