@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from importlib import import_module
 
-from midwatch import api, app, unattended
+from midwatch import api, app, console, unattended
 from midwatch.agent import DRAIN_SECONDS
 from midwatch.alerts.receiving import Receiver
 from midwatch.alerts.routes import Routes
@@ -83,7 +83,7 @@ async def serve(
                 reception = station.receptions[channel.platform] = Reception(station.agent, channel)
                 stack.push_async_callback(reception.courier.drafts.tasks.close)
         alerts = Receiver({name: station.agent.desk for name, station in host.stations.items()}, routes)
-        host.url = await stack.enter_async_context(api.serving(host.stations, host.troubles, alerts))
+        host.url = await stack.enter_async_context(api.serving(host.stations, host.troubles, alerts, console.routes))
         for station in host.stations.values():
             await stack.enter_async_context(unattended.attending(station))
             Tending(station, routes).start()

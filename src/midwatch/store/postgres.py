@@ -1,12 +1,14 @@
 """Sessions with PostgreSQL, set up so that a replica which freezes or vanishes keeps nothing locked."""
 
 import selectors
+import time
 from typing import Any
 
 from sqlalchemy import Connection, Engine, event, text
-from sqlalchemy.exc import DisconnectionError
+from sqlalchemy.exc import DisconnectionError, OperationalError
 
 NAME = "midwatch"
+RESTART_SECONDS = 10
 
 _END_STALLED = text(
     "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
@@ -55,3 +57,29 @@ def is_ended(connection: Any) -> bool:
 def end_stalled(connection: Connection, seconds: float) -> None:
     """A writer that froze in the middle of a statement is not idle, so no timeout of the server's ends it."""
     connection.execute(_END_STALLED, {"name": NAME, "seconds": seconds})
+
+
+class Reconnecting:
+    """Waits out a restart of the server, so that the result of a call which ends meanwhile is still recorded."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._until = engine, 0.0
+
+    def connection(self, kept: Connection | None) -> Connection:
+        """`kept`, if it lives. Blocks. After RESTART_SECONDS without a server it fails at once."""
+        if kept and not is_ended(kept.connection.dbapi_connection):
+            return kept
+        if kept:
+            kept.invalidate()
+            kept.close()
+        self._until = self._until or time.monotonic() + RESTART_SECONDS
+        while True:
+            try:
+                connection = self._engine.connect()
+            except OperationalError:
+                if time.monotonic() > self._until:
+                    raise
+                time.sleep(0.1)
+            else:
+                self._until = 0
+                return connection
