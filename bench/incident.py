@@ -1,110 +1,141 @@
-"""Runs the incident workload on midwatch and on mithai, in turn, and holds the ratios against their targets."""
+"""Runs the incident workloads on midwatch and its peers, in turn, and holds the results against their targets."""
 
 import argparse
-import json
-import os
-import shutil
-import statistics
-import subprocess
 import sys
-import tempfile
-import urllib.request
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
+from statistics import mean, median
 
-import yaml
-from model import ANSWER
+from contenders import MIDWATCH, MITHAI, PEERS, Contender
+from running import Result, run
+from workload import Workload
 
-HERE = Path(__file__).parent
-MITHAI = "mithai==0.12.0"
-TURNS = 10
-SYSTEM_PROMPT = "".join(
-    f"Rule {number}: look at the evidence before you name a cause, and say which service it concerns.\n"
-    for number in range(66)
-)  # 6 KB
+Figures = dict[Contender, float]
 
 
 @dataclass(frozen=True)
-class Result:
-    billed: float
-    cpu_ms: float
+class Row:
+    label: str
+    workload: Workload
+    figure: Callable[[Result], float]
+    target: str = ""
+    holds: Callable[[float, Figures], bool] = lambda ours, peers: True
+    repeats: int = 1
 
 
-def peer_python() -> Path:
-    """mithai gets an environment of its own."""
-    folder = HERE / ".peers" / MITHAI
-    if not (folder / "bin" / "mithai").exists():
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        subprocess.run([folder / "bin" / "python", "-m", "pip", "install", "--quiet", MITHAI], check=True)
-    return folder / "bin" / "python"
+def bill(result: Result) -> float:
+    return result.billed / 1000
 
 
-def run(contender: str, python: Path, workload: str, conversations: int) -> Result:
-    """One warm-up turn, which is billed and not timed, then whole conversations."""
-    turns = [(0, 0), *((incident, turn) for incident in range(1, conversations + 1) for turn in range(TURNS))]
-    questions = [(f"inc-{at}", f"Incident {at}, question {turn}: why is checkout slow?") for at, turn in turns]
-    command = [sys.executable, HERE / "model.py", workload]
-    with (
-        subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server,
-        tempfile.TemporaryDirectory() as home,
-    ):
-        try:
-            assert server.stdout
-            url = server.stdout.readline().strip()
-            driver = subprocess.run(
-                [python, HERE / "drivers" / f"drive_{contender}.py"],
-                cwd=make_project(Path(home)),
-                env={"PATH": os.environ["PATH"], "HOME": home, "ANTHROPIC_BASE_URL": url},
-                input=json.dumps(questions),
-                stdout=subprocess.PIPE,
-                text=True,
-                check=True,
-            )
-            with urllib.request.urlopen(f"{url}/bill") as response:
-                bill = json.load(response)
-        finally:
-            server.terminate()
-    report = json.loads(driver.stdout)
-    if bill["refusals"] or bill["answered"] != 3 * len(turns) or set(report["answers"]) != {ANSWER}:
-        sys.exit(f"{contender} did not do the whole workload: {bill} {set(report['answers'])}")
-    return Result(bill["billed"], report["cpu"] * 1000 / (len(turns) - 1))
+def turn_seconds(result: Result) -> float:
+    return median(seconds for seconds, _ in result.turns)
 
 
-def make_project(home: Path) -> Path:
-    """Both contenders get this very folder, and their defaults for all else."""
-    project = shutil.copytree(HERE / "project", home / "project")
-    config = {
-        "bot": {"system_prompt": SYSTEM_PROMPT},
-        "adapter": {"type": "cli"},
-        "llm": {"provider": "anthropic", "model": "claude-sonnet-4-6", "anthropic": {"api_key": "scripted-model"}},
-    }
-    (project / "config.yaml").write_text(yaml.safe_dump(config))
-    return project
+def within(share: float) -> Callable[[float, Figures], bool]:
+    return lambda ours, peers: ours <= share * min(peers.values())
+
+
+def lightest(ours: float, peers: Figures) -> bool:
+    return ours < peers[MITHAI] and all(ours <= 0.4 * it for peer, it in peers.items() if peer != MITHAI)
+
+
+SMALL = Workload(conversations=5)
+LOAD = Workload(conversations=200, turns=3, at_once=True, model_seconds=0.2)
+SLOW = Workload(conversations=1, turns=5, model_seconds=0.2, tool_seconds=(0.3,) * 4)
+STREAMED = Workload(1, 5, part_seconds=0.2, tool_seconds=(0.6, 0.3, 0.1, 0.3), read_only=True)
+LONG = Workload(conversations=1, turns=500)
+ROWS = {
+    "bill": [
+        Row("Billed input, thousands of tokens", Workload(), bill, "0.5 x the best", within(0.5)),
+        Row("The same, large", Workload(large=True), bill, "0.2 x the best", within(0.2)),
+        Row("The same, reading a page of each", Workload(large=True, fetch=True), bill),
+        Row("The same, ten minutes between turns", Workload(pause_seconds=600), bill),
+        Row("The same, 1,000 tools", Workload(tools=1000), bill),
+    ],
+    "cpu": [
+        Row(
+            "CPU a turn, ms",
+            SMALL,
+            lambda it: it.cpu * 1000 / len(it.turns),
+            "below mithai, and 0.4 x the next",
+            lightest,
+            repeats=5,
+        ),
+        Row(
+            "From start to first answer, s",
+            SMALL,
+            lambda it: it.first_answer_seconds,
+            "below mithai",
+            lambda ours, peers: ours < peers[MITHAI],
+            repeats=5,
+        ),
+    ],
+    "load": [
+        Row(
+            "Turns a second, 200 conversations at once",
+            LOAD,
+            lambda it: len(it.turns) / it.seconds,
+            "2 x the best",
+            lambda ours, peers: ours >= 2 * max(peers.values()),
+            repeats=3,
+        ),
+        Row("Peak memory in that run, MB", LOAD, lambda it: it.peak_mb, "below the best", within(1), repeats=3),
+    ],
+    "time": [
+        Row("A turn with a floor of 1.2 s", SLOW, turn_seconds, "within 2% of it", lambda ours, _: ours <= 1.224),
+        Row("A turn whose calls stream slowly, s", STREAMED, turn_seconds, "below the best", within(1)),
+    ],
+}
+
+
+def measure(rows: list[Row], contenders: list[Contender]) -> dict[Row, Figures]:
+    """Each repeat takes every contender in turn, so that a machine's changing speed falls on all alike."""
+    results: dict[tuple[Workload, Contender, int], Result] = {}
+    figures = {}
+    for row in rows:
+        taking_part = [each for each in contenders if each.billed or row.figure is not bill]
+        for key in ((row.workload, each, repeat) for repeat in range(row.repeats) for each in taking_part):
+            results[key] = results.get(key) or run(key[1], key[0])
+        figures[row] = {
+            each: median(row.figure(results[row.workload, each, repeat]) for repeat in range(row.repeats))
+            for each in taking_part
+        }
+    return figures
+
+
+def long_conversation() -> str:
+    """Fifty turns at each place, since one turn in so many has the history compacted."""
+    turns = run(MIDWATCH, LONG).turns
+    early, late = (1000 * mean(cpu for _, cpu in some) for some in (turns[25:75], turns[-50:]))
+    return f"In one conversation of 500 turns, those around the 50th take {early:.1f} ms of CPU, and the last {late:.1f}."
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=5, help="runs for the CPU median")
-    repeats = parser.parse_args().repeats
-    pythons = {"midwatch": Path(sys.executable), "mithai": peer_python()}
+    parser.add_argument("--only", nargs="+", choices=[*ROWS, "long"], default=[*ROWS, "long"], help="parts to run")
+    parser.add_argument("--peers", nargs="+", choices=[it.name for it in PEERS], default=[it.name for it in PEERS])
+    given = parser.parse_args()
+    contenders = [MIDWATCH, *(peer for peer in PEERS if peer.name in given.peers or peer == MITHAI)]
+    for each in contenders:
+        each.python()
 
-    def bills(workload: str) -> list[float]:
-        return [run(name, python, workload, 2).billed / 1000 for name, python in pythons.items()]
-
-    timed = [[run(name, python, "small", 5).cpu_ms for name, python in pythons.items()] for _ in range(repeats)]
-    rows = [
-        ("Billed input, thousands of tokens", *bills("small"), 1 / 3),
-        ("The same, with large results", *bills("large"), None),
-        ("The same, reading a page of each large result", *bills("fetch"), None),
-        (f"CPU a turn, ms (median of {repeats})", *map(statistics.median, zip(*timed, strict=True)), 1.5),
-    ]
     print("The model is scripted and the bill is simulated.\n")
-    print("| | midwatch | mithai 0.12 | Ratio | Target |\n|---|---|---|---|---|")
-    for label, ours, theirs, target in rows:
-        print(
-            f"| {label} | {ours:.1f} | {theirs:.1f} | {ours / theirs:.2f} | {f'{target:.2f}' if target else ''} |"
-        )
-    if missed := [label for label, ours, theirs, target in rows if target and ours / theirs > target]:
+    print(f"| | {' | '.join(each.title for each in contenders)} | Target |\n|{'---|' * (len(contenders) + 2)}")
+    missed = []
+    for part in filter(ROWS.get, given.only):
+        for row, figures in measure(ROWS[part], contenders).items():
+            cells = [
+                f"{figures[each]:,.{0 if figures[each] >= 100 else 1 if figures[each] >= 5 else 3}f}"
+                if each in figures
+                else ""
+                for each in contenders
+            ]
+            holds = row.holds(figures.pop(MIDWATCH), figures)
+            missed += [row.label] * (not holds)
+            print(f"| {row.label} | {' | '.join(cells)} | {row.target}{'' if holds else ': missed'} |", flush=True)
+    if "long" in given.only:
+        print(f"\n{long_conversation()}")
+    if missed:
         sys.exit(f"Missed: {'; '.join(missed)}")
 
 

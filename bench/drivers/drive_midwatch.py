@@ -1,20 +1,25 @@
-"""Puts the questions on stdin to midwatch, with its answers streamed, and prints what that took."""
+"""midwatch, with its answers streamed."""
 
 import asyncio
-import json
-import sys
 import time
+from collections import deque
+
+from driving import drive
+from workload import Workload
 
 import midwatch
 
 
 async def main() -> None:
-    answers, clock, progress = [], [], []
-    async with midwatch.open("config.yaml") as agent:
-        for conversation, text in json.load(sys.stdin):
-            answers.append((await agent.chat(text, conversation, watch=progress.append)).text)
-            clock.append(time.process_time())
-    print(json.dumps({"answers": answers, "cpu": clock[-1] - clock[0]}))
+    pause, paused, progress = Workload.given().pause_seconds, 0.0, deque(maxlen=1)
+    async with midwatch.open("config.yaml", clock=lambda: time.time() + paused) as agent:
+
+        async def ask(conversation: str, text: str) -> str:
+            nonlocal paused
+            paused += pause
+            return (await agent.chat(text, conversation, watch=progress.append)).text
+
+        await drive(ask)
 
 
 asyncio.run(main())

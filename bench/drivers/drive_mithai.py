@@ -1,12 +1,13 @@
-"""Puts the questions on stdin to mithai, built as `mithai run` builds it, and prints what that took."""
+"""mithai, built as `mithai run` builds it, with a thread for each conversation that runs beside others."""
 
-import json
-import sys
-import time
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
 
+from driving import drive
 from mithai.adapters.base import Adapter, IncomingMessage
 from mithai.cli.run_cmd import _create_engine_single
 from mithai.core.config import load_config
+from workload import Workload
 
 
 class Silent(Adapter):
@@ -20,13 +21,16 @@ class Silent(Adapter):
         return False
 
 
-def main() -> None:
-    engine, adapter = _create_engine_single(load_config("config.yaml"))["default"], Silent()
-    answers, clock = [], []
-    for conversation, text in json.load(sys.stdin):
-        answers.append(engine.handle(IncomingMessage(text, conversation, "sam", "cli"), adapter))
-        clock.append(time.process_time())
-    print(json.dumps({"answers": answers, "cpu": clock[-1] - clock[0]}))
+engine, adapter = _create_engine_single(load_config("config.yaml"))["default"], Silent()
+workload = Workload.given()
+threads = ThreadPoolExecutor(workload.conversations + 1)
 
 
-main()
+async def ask(conversation: str, text: str) -> str:
+    message = IncomingMessage(text, conversation, "sam", "cli")
+    if workload.at_once:
+        return await asyncio.wrap_future(threads.submit(engine.handle, message, adapter))
+    return engine.handle(message, adapter)
+
+
+asyncio.run(drive(ask))

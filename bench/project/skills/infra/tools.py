@@ -1,7 +1,11 @@
-"""Thirty tools with one three-field schema, in mithai's format, so that every contender loads the same skill."""
+"""Tools with one three-field schema, in mithai's format, so that every contender loads the same skill."""
 
 import json
+import time
 
+from workload import Workload
+
+WORKLOAD = Workload.given()
 SCHEMA = {
     "type": "object",
     "properties": {
@@ -16,13 +20,16 @@ TOOLS = [
         "name": f"query_{number}",
         "description": f"List the pods of a service by signal {number}.",
         "input_schema": SCHEMA,
+        **({"read_only": True} if WORKLOAD.read_only else {}),
     }
-    for number in range(30)
+    for number in range(WORKLOAD.tools)
 ]
 
 
 def handle(name, input, ctx):
     seed = input["window"]
+    if seconds := WORKLOAD.tool_seconds[seed % 4]:
+        time.sleep(seconds)
     return json.dumps(
         [
             {

@@ -1,7 +1,7 @@
 """Anthropic's Messages API, from the server's side."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from midwatch.messages import Completion, Part, Text, Thinking, ToolUse
@@ -23,8 +23,8 @@ _KINDS = {
 class Messages(Wire):
     path = "/v1/messages"
 
-    def __init__(self) -> None:
-        self._cache = Cache()
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._cache = Cache(clock)
 
     def admit(self, body: Json) -> Admitted:
         require(body["max_tokens"] > 0, "max_tokens: must be at least 1")
@@ -38,13 +38,15 @@ class Messages(Wire):
             require(block["text"].strip(), "system: text content blocks must contain non-whitespace text")
             prompt.add("system", block)
         _add_messages(prompt, body["messages"])
-        if body.get("cache_control"):
-            prompt.marks = sorted({*prompt.marks, len(prompt.digests) - 1})
+        if mark := body.get("cache_control"):
+            prompt.marks[len(prompt.digests) - 1] = mark.get("ttl", "5m")
+        lifetimes = list(prompt.marks.values())
+        require(lifetimes == sorted(lifetimes), "a ttl='1h' cache_control block must not come after a ttl='5m' one")
         found = len(prompt.marks)
         require(
             found <= MOST_BREAKPOINTS, f"A maximum of 4 blocks with cache_control may be provided. Found {found}."
         )
-        return Admitted(self._cache.use(prompt), prompt.signature)
+        return self._cache.use(prompt)
 
     def whole(self, completion: Completion) -> Json:
         usage, calls = completion.usage, any(isinstance(part, ToolUse) for part in completion.parts)

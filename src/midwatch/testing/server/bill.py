@@ -1,16 +1,19 @@
-"""A model of how Anthropic bills input with its prompt cache. Entries never expire here."""
+"""A model of how Anthropic bills input with its prompt cache."""
 
 import hashlib
+from collections.abc import Callable
 
 import msgspec
 
 from midwatch.messages import Usage
-from midwatch.testing.server.script import BYTES_PER_TOKEN, Json
+from midwatch.testing.server.script import BYTES_PER_TOKEN, Admitted, Json
 
 MOST_BREAKPOINTS = 4
 LOOK_BACK = 20
 LEAST_CACHED = 1024
-WRITE_RATE, READ_RATE = 1.25, 0.1
+READ_RATE = 0.1
+LIFETIMES = {"5m": 300, "1h": 3600}
+WRITE_RATES = {"5m": 1.25, "1h": 2.0}
 
 
 class Prompt:
@@ -20,14 +23,15 @@ class Prompt:
         self._hash, self._bytes = hashlib.sha256(model.encode()), 0
         self.digests = [self._hash.digest()]
         self.tokens = [0]
-        self.marks: list[int] = []
+        self.marks: dict[int, str] = {}
+        """The lifetime that each asks for."""
 
     def add(self, role: str, block: Json) -> None:
         """A mark is no part of the content: moving it changes no digest."""
         if "cache_control" in block:
             block = dict(block)
-            if block.pop("cache_control"):
-                self.marks.append(len(self.digests))
+            if mark := block.pop("cache_control"):
+                self.marks[len(self.digests)] = mark.get("ttl", "5m")
         encoded = msgspec.json.encode(block)
         self._hash.update(role.encode() + encoded)
         self._bytes += len(encoded)
@@ -40,19 +44,23 @@ class Prompt:
 
 
 class Cache:
-    def __init__(self) -> None:
-        self._written: set[bytes] = set()
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._clock = clock
+        self._entries: dict[bytes, tuple[float, float]] = {}
+        """When each was last used, and its lifetime."""
 
-    def use(self, prompt: Prompt) -> Usage:
+    def use(self, prompt: Prompt) -> Admitted:
         """Read the longest prefix that a mark can see, and write what the marks cover beyond it."""
-        marks = [at for at in prompt.marks if prompt.tokens[at] >= LEAST_CACHED]
-        seen = (at for mark in marks for at in range(max(0, mark - LOOK_BACK + 1), mark + 1))
-        read = max((prompt.tokens[at] for at in seen if prompt.digests[at] in self._written), default=0)
-        covered = prompt.tokens[max(marks, default=0)]
-        self._written.update(prompt.digests[at] for at in marks)
-        return Usage(prompt.tokens[-1] - covered, cache_read_tokens=read, cache_write_tokens=covered - read)
-
-
-def billed(usage: Usage) -> float:
-    """In tokens of plain input."""
-    return usage.input_tokens + WRITE_RATE * usage.cache_write_tokens + READ_RATE * usage.cache_read_tokens
+        now, marks = self._clock(), {at: it for at, it in prompt.marks.items() if prompt.tokens[at] >= LEAST_CACHED}
+        seen = {at for mark in marks for at in range(max(0, mark - LOOK_BACK + 1), mark + 1)}
+        live = {at: it[1] for at in seen if (it := self._entries.get(prompt.digests[at])) and sum(it) > now}
+        read = covered = prompt.tokens[max(live, default=0)]
+        billed = read * READ_RATE
+        for at, lifetime in marks.items():
+            billed += max(0, prompt.tokens[at] - covered) * WRITE_RATES[lifetime]
+            covered = max(covered, prompt.tokens[at])
+        # What is read is renewed with the lifetime that it was written with.
+        lifetimes = {at: LIFETIMES[it] for at, it in marks.items()} | live
+        self._entries.update({prompt.digests[at]: (now, seconds) for at, seconds in lifetimes.items()})
+        usage = Usage(prompt.tokens[-1] - covered, cache_read_tokens=read, cache_write_tokens=covered - read)
+        return Admitted(usage, billed + usage.input_tokens, prompt.signature)

@@ -44,6 +44,8 @@ class Admitted:
     """What a request is billed, and the signature of a thinking block that answers it."""
 
     usage: Usage
+    billed: float = 0
+    """In tokens of plain input."""
     signature: str = ""
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import threading
+import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from functools import partial
 from itertools import count
@@ -14,7 +15,6 @@ from msgspec.structs import replace
 
 from midwatch.messages import Completion, Part, Text, Thinking, ToolUse, Usage
 from midwatch.testing.server.anthropic import Messages
-from midwatch.testing.server.bill import billed
 from midwatch.testing.server.openai import ChatCompletions
 from midwatch.testing.server.script import Admitted, Answer, Cut, HttpError, Json, Line, Said, Wire, tokens
 
@@ -29,8 +29,9 @@ class ModelServer:
     request's JSON to any of these. A request that the real API would refuse gets a 400 and uses no line.
 
     `async with` serves on the running loop, and `with` on a thread. With `thinks`, each reply starts with a
-    thinking block bound to all before it. `delay` is the seconds before each answer. Turn `record` off under
-    load. `GET /bill` gives `billed`, `usage`, `answered` and `refusals` to another process.
+    thinking block bound to all before it. `delay` is the seconds before each answer, and `pace` those that
+    each of its parts takes. Cache entries expire by `clock`. Turn `record` off under load.
+    `GET /bill` gives `billed`, `usage`, `answered` and `refusals` to another process.
     """
 
     def __init__(
@@ -40,29 +41,28 @@ class ModelServer:
         then: Line = None,
         thinks: bool = False,
         delay: float = 0,
+        pace: float = 0,
+        clock: Callable[[], float] = time.monotonic,
         record: bool = True,
         port: int = 0,
         wires: Iterable[Wire] = (),
     ) -> None:
         self.lines: list[Line] = [] if callable(script) else list(script)
         self.then = script if callable(script) else then
-        self.thinks, self.delay, self.record, self.port = thinks, delay, record, port
+        self.thinks, self.delay, self.pace, self.record, self.port = thinks, delay, pace, record, port
         self.requests: list[Json] = []
         self.headers: list[Mapping[str, str]] = []
         self.refusals: list[str] = []
         self.answered = 0
         self.usage = Usage()
-        self._wires = [Messages(), ChatCompletions(), *wires]
+        self.billed = 0.0
+        """All input so far, in tokens at the plain price."""
+        self._wires = [Messages(clock), ChatCompletions(), *wires]
         self._ids = count(1)
 
     @property
     def url(self) -> str:
         return f"http://127.0.0.1:{self.port}"
-
-    @property
-    def billed(self) -> float:
-        """All input so far, in tokens at the plain price."""
-        return billed(self.usage)
 
     async def __aenter__(self) -> Self:
         app = web.Application(client_max_size=MOST_REQUEST_BYTES)
@@ -94,29 +94,44 @@ class ModelServer:
             {"billed": self.billed, "usage": self.usage, "answered": self.answered, "refusals": self.refusals}
         )
 
-    async def _serve(self, wire: Wire, request: web.Request) -> web.Response:
+    async def _serve(self, wire: Wire, request: web.Request) -> web.StreamResponse:
         try:
-            body, admitted = self._admit(wire, request, await request.read())
+            body, admitted = self._receive(wire, request, await request.read())
             answer = await self._next_answer(body)
             completion = self._completion(answer.said if isinstance(answer, Cut) else answer, body, admitted)
             self.answered += 1
             self.usage += completion.usage
+            self.billed += admitted.billed or completion.usage.input_tokens
             if not wire.streams(body):
+                await asyncio.sleep(self.pace * len(completion.parts))
                 return _json(wire.whole(completion))
         except HttpError as error:
             return _json(wire.error(error), status=error.status, headers=error.headers)
         content, ending = wire.stream(completion)
         if isinstance(answer, Cut):
             ending = [wire.error_event(answer.error)] if answer.error else []
-        return web.Response(body=b"".join([*content, *ending]), content_type=wire.content_type)
+        if not self.pace:
+            return web.Response(body=b"".join([*content, *ending]), content_type=wire.content_type)
+        response, events = web.StreamResponse(headers={"Content-Type": wire.content_type}), list(content)
+        await response.prepare(request)
+        began, seconds = time.monotonic(), self.pace * len(completion.parts)
+        for number, event in enumerate(events, 1):
+            await asyncio.sleep(began + seconds * number / len(events) - time.monotonic())
+            await response.write(event)
+        await response.write_eof(b"".join(ending))
+        return response
 
-    def _admit(self, wire: Wire, request: web.Request, content: bytes) -> tuple[Json, Admitted]:
+    def admit(self, wire: Wire, body: Json) -> Admitted:
+        """Checks and bills each request, before the script sees it."""
+        return wire.admit(body)
+
+    def _receive(self, wire: Wire, request: web.Request, content: bytes) -> tuple[Json, Admitted]:
         try:
             body = {**request.match_info, **msgspec.json.decode(content, type=Json)}
             if self.record:
                 self.requests.append(body)
                 self.headers.append(request.headers)
-            return body, wire.admit(body)
+            return body, self.admit(wire, body)
         except (HttpError, ValueError, LookupError, TypeError) as error:
             self.refusals.append(error.message if isinstance(error, HttpError) else f"Malformed request: {error!r}")
             raise HttpError(400, self.refusals[-1]) from error
