@@ -107,7 +107,7 @@ def long_conversation() -> str:
     """Fifty turns at each place, since one turn in so many has the history compacted."""
     turns = run(MIDWATCH, LONG).turns
     early, late = (1000 * mean(cpu for _, cpu in some) for some in (turns[25:75], turns[-50:]))
-    return f"In one conversation of 500 turns, those around the 50th take {early:.1f} ms of CPU, and the last {late:.1f}."
+    return f"Of 500 turns, those around the 50th take {early:.1f} ms of CPU, and the last {late:.1f}."
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""What the scripted model, the tools and a contender's driver are told to do. It needs only the standard library."""
+"""What the scripted model, the tools and a contender's driver are told to do."""
 
 import json
 import os
