@@ -5,11 +5,19 @@ import logging
 import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager
+from contextlib import (
+    AbstractAsyncContextManager,
+    AsyncExitStack,
+    aclosing,
+    asynccontextmanager,
+    contextmanager,
+    nullcontext,
+)
 from functools import partial
 
 from midwatch.agent import Agent
 from midwatch.config import Config, load_config
+from midwatch.config.telemetry import STEPS_LOG
 from midwatch.desk import Desk
 from midwatch.engine import Engine
 from midwatch.errors import ConfigError, MidwatchError
@@ -21,7 +29,7 @@ from midwatch.models import Model
 from midwatch.records import Reply
 from midwatch.runner import Runner, Switchboard, Tasks
 from midwatch.secrets import redacting_logs
-from midwatch.store import open_store
+from midwatch.store import Store, open_store
 from midwatch.store.jobs import ADVANCE, CHECK, DELIVER, EXPIRE, REFLECT, REVIEW, TIDY, CheckKey, on
 from midwatch.tools.toolbox import Toolbox, load_toolbox
 from midwatch.tutor import SOURCE, Tutor
@@ -39,7 +47,10 @@ async def open_desk(config: Source = None, *, clock: Callable[[], float] = time.
     loaded = config if isinstance(config, Config) else await asyncio.to_thread(load_config, config)
     with redacting_logs(loaded.redactor):
         given = loaded.settings.store
-        async with open_store(loaded.data_folder, given.url, loaded.agent, given.secret_key) as store:
+        async with (
+            open_store(loaded.data_folder, given.url, loaded.agent, given.secret_key) as store,
+            _observed(loaded, store, clock),
+        ):
             desk = Desk(loaded, store, clock)
             try:
                 yield desk
@@ -48,10 +59,10 @@ async def open_desk(config: Source = None, *, clock: Callable[[], float] = time.
 
 
 @asynccontextmanager
-async def open_toolbox(desk: Desk) -> AsyncIterator[Toolbox]:
+async def open_toolbox(desk: Desk, load: Callable[[Config], Toolbox] = load_toolbox) -> AsyncIterator[Toolbox]:
     """Its skills started and its sources connected."""
     with exported(desk.config):
-        async with aclosing(await asyncio.to_thread(load_toolbox, desk.config)) as toolbox:
+        async with aclosing(await asyncio.to_thread(load, desk.config)) as toolbox:
             await toolbox.start(desk.store, desk.clock)
             yield toolbox
 
@@ -65,6 +76,7 @@ async def open(
     on_reply: Callable[[Reply], Awaitable[None]] | None = None,
     background: bool = True,
     clock: Callable[[], float] = time.time,
+    _tools: Callable[[Config], Toolbox] = load_toolbox,
 ) -> AsyncIterator[Agent]:
     """Run the agent that `config` describes: a file, else `./config.yaml`, else the defaults.
 
@@ -76,7 +88,7 @@ async def open(
     async with AsyncExitStack() as stack:
         config = config if isinstance(config, Config) else await asyncio.to_thread(load_project, config, agent)
         desk = await stack.enter_async_context(open_desk(config, clock=clock))
-        toolbox = await stack.enter_async_context(open_toolbox(desk))
+        toolbox = await stack.enter_async_context(open_toolbox(desk, _tools))
         _report(desk.config, toolbox)
 
         mind = ConfiguredMind(desk.config, toolbox, desk.memory, model)
@@ -131,6 +143,14 @@ def exported(config: Config) -> Iterator[None]:
     finally:
         for name in added:
             os.environ.pop(name, None)
+
+
+def _observed(config: Config, store: Store, clock: Callable[[], float]) -> AbstractAsyncContextManager[None]:
+    if not (config.settings.telemetry.enabled or logging.getLogger(STEPS_LOG).level):
+        return nullcontext()
+    from midwatch.telemetry import observing
+
+    return observing(config, store, clock)
 
 
 def _take_jobs(agent: Agent, on_reply: Callable[[Reply], Awaitable[None]] | None) -> None:

@@ -12,6 +12,7 @@ from midwatch.config.mcp import McpServer, Override
 from midwatch.config.rules import Rule
 from midwatch.config.search import Routing, Search
 from midwatch.config.section import Address, Ids, Names, Section
+from midwatch.config.telemetry import Telemetry
 from midwatch.config.ui import Ui
 from midwatch.config.unattended import Heartbeat, Onboarding
 
@@ -142,5 +143,6 @@ class Settings(AgentKeys):
     store: StoreSettings = StoreSettings()
     ui: Ui = Ui()
     alerts: Alerts = Alerts()
+    telemetry: Telemetry = Telemetry()
     agents: dict[str, AgentBlock] = {}
     default_agent: str | None = None

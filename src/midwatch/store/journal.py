@@ -1,6 +1,6 @@
 """A conversation's inbox, its append-only journal, and the outbox of its replies."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 import msgspec
@@ -79,6 +79,8 @@ class Letter(Record, frozen=True):
 class Journal:
     def __init__(self, database: Database, jobs: Jobs, agent: str) -> None:
         self._database, self._jobs, self._agent = database, jobs, agent
+        self.observer: Callable[[Conversation, int, Sequence[Entry]], Awaitable[None]] | None = None
+        """Is given what a holder has just committed, with the number of the first event. It must not raise."""
 
     async def accept(
         self, conversation: Conversation, key: str, input: Input, now: float, delay: float = 0
@@ -120,7 +122,10 @@ class Journal:
             end = _insert(connection, conversation, tail, entries[-1:])
             return conversation, entries, Receipt(end, self._unheard(connection, id))
 
-        return await self._database.write(work, flush=False)
+        conversation, entries, receipt = await self._database.write(work, flush=False)
+        if self.observer:
+            await self.observer(conversation, receipt.tail.seq, entries[-1:])
+        return conversation, entries, receipt
 
     async def append(
         self,
@@ -150,6 +155,8 @@ class Journal:
         receipt, posts = await self._database.write(work, any(isinstance(it.event, _FLUSHED) for it in entries))
         if posts:
             self._jobs.nudge()
+        if self.observer:
+            await self.observer(conversation, tail.seq + 1, entries)
         return receipt
 
     async def unheard(self, id: str) -> list[Heard]:
