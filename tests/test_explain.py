@@ -235,3 +235,20 @@ def test_the_command_prints_it_and_nobody_s_words_pass_for_a_finding(midwatch, s
     assert "\x1b" not in out and "\n✓" not in out
     assert midwatch("explain", "--json").json["question"] == "and now?"
     assert midwatch("explain", "other").status == 1
+
+
+async def test_it_tells_why_no_lesson_was_shown(project):
+    async def asked(agent, text="checkout times out"):
+        await agent.chat(text)
+        return await why(agent, "lessons")
+
+    async with project.open(ScriptedModel(then="ok")) as agent:
+        loop = agent.desk.learning
+        assert "Nothing has been learned in midwatch/prod" in await asked(agent)
+        await loop.lessons.add(Run("taught", "midwatch", "prod", "default", "ann"), [Draft(LESSON)], "person")
+        assert "No lesson in midwatch/prod matches" in await asked(agent, "rotate the certificates")
+        await loop.kill(True, "ann", "drill")
+        assert "kill switch" in await asked(agent)
+    project.configure(learning={"enabled": False})
+    async with project.open(ScriptedModel(then="ok")) as agent:
+        assert "switched off by learning.enabled" in await asked(agent)

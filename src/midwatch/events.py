@@ -172,6 +172,8 @@ class Prompted(Record, frozen=True, tag="prompted"):
     parts: tuple[Part, ...]
     memory: str | None = None
     """The text of MEMORY.md, if the parts tell of a change to it."""
+    no_lessons: str = ""
+    """Why a turn's opening has no `Reminded` before it: a key of `learning.reasons.DETAILS`."""
 
 
 class Reminded(Record, frozen=True, tag="reminded"):

@@ -45,17 +45,19 @@ class Tutor:
     _any: bool = False
     _looked_at: float = -float("inf")
 
-    async def has_any(self) -> bool:
+    async def lacks(self) -> str:
         """The first lesson or note of another process may go unseen for two seconds."""
         desk = self.desk
-        if self._any or not desk.config.settings.learning.enabled:
-            return self._any
+        if not desk.config.settings.learning.enabled:
+            return "disabled"
+        if self._any:
+            return ""
         if "learning" in vars(desk) and desk.learning.base.version:
             self._any = True
         elif time.monotonic() > self._looked_at + FRESH_SECONDS:
             self._any = await learned.anything(desk.store.database, desk.store.agent)
             self._looked_at = time.monotonic()
-        return self._any
+        return "" if self._any else "no_lessons"
 
     async def stand(self, place: Conversation, stretch: Stretch, units: Collection[str]) -> bool:
         from midwatch.learning import reaches
@@ -69,8 +71,8 @@ class Tutor:
 
     async def give(
         self, place: Conversation, stretch: Stretch, task: str, known: Collection[str]
-    ) -> tuple[e.Reminded, str] | None:
+    ) -> tuple[e.Reminded, str] | str:
         found = await self.desk.learning.context(run_of(self.desk, place, stretch), task, skip=known)
         if not found.receipt:
-            return None
+            return found.reason
         return e.Reminded(stretch.run, found.receipt, tuple(unit.id for unit in found.units)), found.text

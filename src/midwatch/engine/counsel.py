@@ -77,11 +77,11 @@ class Counsel:
         hints = [] if found is None else routing.hints(found, transcript, settings.tools.limit)
         if turn.said and (lines := await self.mind.remembered(turn.said.text)):
             hints = [*hints, *routing.untold(lines, transcript)]
-        if learned := await lessons.fetch(self.tutor, holder, turn):
-            reminded, text = learned
+        if not isinstance(learned := await lessons.fetch(self.tutor, holder, turn), str):
+            (reminded, text), learned = learned, ""
             holder.note(reminded)
             hints = [*hints, *[prompt.note(text)] * bool(text)]
-        holder.note(prompt.opening(holder.state, turn, prefix.memory, holder.clock(), hints))
+        holder.note(prompt.opening(holder.state, turn, prefix.memory, holder.clock(), hints, learned))
         if not prefix.tools and routing.needs_a_call(turn, settings.routing):
             holder.note(*routing.no_match())
 

@@ -19,15 +19,16 @@ AROUND_CHARS = 1000
 
 
 class Tutor(Protocol):
-    async def has_any(self) -> bool: ...
+    async def lacks(self) -> str:
+        """Why nothing can be given whatever the task, if that is so."""
 
     async def stand(self, place: Conversation, stretch: Stretch, units: Collection[str]) -> bool:
         """Whether all of these would still be given."""
 
     async def give(
         self, place: Conversation, stretch: Stretch, task: str, known: Collection[str]
-    ) -> tuple[e.Reminded, str] | None:
-        """The receipt, and the text to send. That is blank if all was withheld."""
+    ) -> tuple[e.Reminded, str] | str:
+        """The receipt and the text to send, which is blank if all was withheld. Or why there is none."""
 
 
 def task(said: e.Said, announced: list[str]) -> str:
@@ -53,18 +54,18 @@ async def are_stale(tutor: Tutor, holder: Holder) -> bool:
         return True
 
 
-async def fetch(tutor: Tutor, holder: Holder, turn: Turn) -> tuple[e.Reminded, str] | None:
+async def fetch(tutor: Tutor, holder: Holder, turn: Turn) -> tuple[e.Reminded, str] | str:
     state = holder.state
     assert turn.said and state.stretches.current
     try:
-        if not await tutor.has_any():
-            return None
+        if reason := await tutor.lacks():
+            return reason
         about = task(turn.said, [it.text for it in state.untold if isinstance(it, e.Announced)])
         async with asyncio.timeout(SECONDS):
             return await tutor.give(holder.conversation, state.stretches.current, about, _units(holder))
     except Exception as error:
         _warn(error)
-        return None
+        return "failed"
 
 
 def _units(holder: Holder) -> set[str]:

@@ -60,12 +60,15 @@ def without_thinking(transcript: Transcript) -> e.EpochStarted:
     return e.EpochStarted(replace(transcript.prefix, memory=transcript.memory), "stale_thinking")
 
 
-def opening(state: State, turn: Turn, memory: str, now: float, hints: Sequence[Part] = ()) -> e.Prompted:
+def opening(
+    state: State, turn: Turn, memory: str, now: float, hints: Sequence[Part] = (), no_lessons: str = ""
+) -> e.Prompted:
     """The message that opens a turn."""
     assert turn.said
     added = memory.removeprefix(state.transcript.memory).strip()
     notes = [note(f"MEMORY.md now also says:\n{added}")] if added else []
-    return e.Prompted((*news(state, turn), *notes, *hints, *question(turn.said, now)), memory if added else None)
+    parts = (*news(state, turn), *notes, *hints, *question(turn.said, now))
+    return e.Prompted(parts, memory if added else None, no_lessons)
 
 
 def question(said: e.Said, now: float) -> list[Part]:

@@ -45,7 +45,7 @@ async def lessons(turn: Turn, desk: Desk) -> list[Finding]:
     found = [Finding("ok", f"Still in the history from earlier turns: {', '.join(turn.kept)}.")] * bool(turn.kept)
     if reminded:
         return [*await _given(reminded, desk), *found]
-    return found or [_why_none(getattr(turn.opening, "no_lessons", ""), desk.config)]
+    return found or [_why_none(turn.opening.no_lessons, desk.config)]
 
 
 async def _given(reminded: e.Reminded, desk: Desk) -> list[Finding]:
