@@ -78,7 +78,7 @@ class Agent:
         async with self._in_order(conversation):
             place = await self.intake.place(conversation, asker, audience, self._address)
             ticket = await self.intake.say(
-                place, asker, text, key=key, images=images, attachment=attachment, session=context
+                place, asker, text, key=key, images=images, attachment=attachment, session=context, bounded=False
             )
         return await self.reply(ticket, watch)
 
@@ -98,7 +98,7 @@ class Agent:
         call = self.intake.call(tool, input, self.desk.identify(by))
         async with self._in_order(conversation):
             place = await self.intake.place(conversation, call.asker, audience, self._address)
-            ticket = await self.intake.invoke(place, call, key, context)
+            ticket = await self.intake.invoke(place, call, key, context, bounded=False)
         return await self.reply(ticket, watch)
 
     async def check(self, tool: str, input: dict[str, Any] | None = None, *, by: Who = None) -> Verdict:

@@ -1,7 +1,8 @@
 """The one way in, for every entrance: checks a request, stores it, and wakes its conversation."""
 
 import re
-from collections.abc import AsyncIterable, Mapping, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,7 +39,7 @@ _CONVERSATION = re.compile(r"[^\s\x00-\x1f\x7f\ud800-\udfff][^\x00-\x1f\x7f\ud80
 class Intake:
     """Once a method returns a ticket, the request survives any crash. One that raises has stored nothing.
 
-    A `key` makes a repeat harmless.
+    A `key` makes a repeat harmless. A message or a call that is `bounded` is refused under overload.
     """
 
     desk: Desk
@@ -77,27 +78,30 @@ class Intake:
         context: str | None = None,
         heading: str | None = None,
         session: Mapping[str, Any] | None = None,
+        bounded: bool = True,
     ) -> Ticket:
         _check_message(text, images)
         config, clean = self.desk.config, self.desk.config.redactor.text
         cancels = bool(_CANCEL.fullmatch(text.strip()))
         if not cancels:
             await self.mind.model()  # with no model, say so before anything is stored
-        results = Results(self.desk.store.results, place.id, config.redactor)
-        attached = None if attachment is None else (await results.capture(attachment)).text
-        trusted = by.kind == "person" and people.is_approver(by, config.settings.human.approvers)
-        said = e.Said(
-            by,
-            clean(text),
-            tuple(images),
-            attached or None,
-            outside=not trusted or bool(images or attached or context),
-            cancels=cancels,
-            context=context and clean(context),
-            heading=heading and clean(heading),
-            session=self._sealed(session),
-        )
-        return await self._join(place, f"said:{key or new_id()}", said, by)
+        key = f"said:{key or new_id()}"
+        async with self._room(place, key, bounded and not cancels):
+            results = Results(self.desk.store.results, place.id, config.redactor)
+            attached = None if attachment is None else (await results.capture(attachment)).text
+            trusted = by.kind == "person" and people.is_approver(by, config.settings.human.approvers)
+            said = e.Said(
+                by,
+                clean(text),
+                tuple(images),
+                attached or None,
+                outside=not trusted or bool(images or attached or context),
+                cancels=cancels,
+                context=context and clean(context),
+                heading=heading and clean(heading),
+                session=self._sealed(session),
+            )
+            return await self._join(place, key, said, by)
 
     def call(self, tool: str, input: dict[str, Any] | None, by: Principal) -> Call:
         try:
@@ -115,9 +119,13 @@ class Intake:
         key: str | None = None,
         session: Mapping[str, Any] | None = None,
         kept: Mapping[str, Answer] = {},
+        *,
+        bounded: bool = True,
     ) -> Ticket:
         invoked = e.Invoked((call,), self._sealed(session), dict(kept))
-        return await self._join(place, f"invoked:{key or call.id}", invoked, call.asker)
+        key = f"invoked:{key or call.id}"
+        async with self._room(place, key, bounded):
+            return await self._join(place, key, invoked, call.asker)
 
     async def announce(self, place: Conversation, text: str, key: str | None = None) -> Ticket:
         """Have `text` delivered as a reply would be, with no turn."""
@@ -238,6 +246,15 @@ class Intake:
     def _sealed(self, session: Mapping[str, Any] | None) -> str | None:
         return None if session is None else self.desk.store.vault.seal(dict(session))
 
+    @asynccontextmanager
+    async def _room(self, place: Conversation, key: str, bounded: bool) -> AsyncIterator[None]:
+        """A repeat always has room: its sender must not be told that it was not taken."""
+        overload = bounded and self.switchboard.overload(place.id)
+        if overload and not await self.desk.store.journal.accepted(place.id, key):
+            raise overload
+        with self.switchboard.arriving(place.id):
+            yield
+
     async def _join(self, place: Conversation, key: str, input: e.Input, by: Principal) -> Ticket:
         """The operator may speak in anyone's conversation."""
         try:
@@ -250,7 +267,7 @@ class Intake:
     async def _accept(self, place: Conversation, key: str, input: e.Input) -> Ticket:
         new = await self.desk.store.journal.accept(place, key, input, self.desk.clock(), HANDOVER_SECONDS)
         if new:
-            self.switchboard.wake(place.id)
+            self.switchboard.wake(place.id, key if isinstance(input, e.Said | e.Invoked) else None)
         return Ticket(place.id, key, repeat=not new)
 
 

@@ -65,6 +65,9 @@ class Limits(Section):
     turn_usd: PositiveFloat = 5
     day_usd: PositiveFloat = 100
     tool_seconds: PositiveFloat = 60
+    turns_at_once: PositiveInt = 1000
+    queued: PositiveInt = 5000
+    queued_per_conversation: PositiveInt = 100
 
 
 class Folder(Section):

@@ -2,11 +2,15 @@
 
 import asyncio
 import logging
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from midwatch.engine import Engine
 from midwatch.engine.holder import Line
+from midwatch.errors import Unavailable
 from midwatch.progress import Onlooker, Progress, Watcher
 from midwatch.runner.tasks import Tasks
 from midwatch.store.journal import Letter, Superseded
@@ -27,13 +31,42 @@ class Switchboard:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._busy: dict[str, _Busy] = {}
+        self._arriving = Counter[str]()
         self.tasks = Tasks()
         self.onlookers: dict[str | None, Onlooker] = {}
         """By platform."""
 
-    def wake(self, conversation: str) -> None:
-        """Advance it, without waiting. If that fails, its job is still there."""
-        self._wake(conversation)
+    def overload(self, conversation: str) -> Unavailable | None:
+        """Why there is no room for one more request in this conversation, if there is none."""
+        limits, busy = self._engine.config.settings.limits, self._busy.get(conversation)
+        if not (busy or conversation in self._arriving):
+            if len(self._busy) + sum(id not in self._busy for id in self._arriving) >= limits.turns_at_once:
+                return _no_room("OVERLOADED", f"{limits.turns_at_once:,} turns are under way", "turns_at_once")
+        elif (
+            self._arriving[conversation] + len(busy.line.replies if busy else ()) >= limits.queued_per_conversation
+        ):
+            cause = f"{limits.queued_per_conversation:,} requests in this conversation have no reply yet"
+            return _no_room("QUEUE_FULL", cause, "queued_per_conversation")
+        elif self._arriving.total() + sum(len(it.line.replies) for it in self._busy.values()) >= limits.queued:
+            return _no_room("OVERLOADED", f"{limits.queued:,} requests have no reply yet", "queued")
+        return None
+
+    @contextmanager
+    def arriving(self, conversation: str) -> Iterator[None]:
+        """Counts a request while it is being stored, or all of a burst would find room."""
+        self._arriving[conversation] += 1
+        try:
+            yield
+        finally:
+            self._arriving[conversation] -= 1
+            if not self._arriving[conversation]:
+                del self._arriving[conversation]
+
+    def wake(self, conversation: str, key: str | None = None) -> None:
+        """Advance it, without waiting. If that fails, its job is still there. `key` counts until its reply."""
+        busy = self._wake(conversation)
+        if key:
+            busy.line.replies.setdefault(key, asyncio.get_running_loop().create_future())
 
     async def advance(self, conversation: str) -> None:
         """Return once the conversation rests."""
@@ -80,6 +113,10 @@ class Switchboard:
                 raise
         finally:
             del self._busy[conversation]
+
+
+def _no_room(code: str, cause: str, setting: str) -> Unavailable:
+    return Unavailable(code, f"{cause}, so this was not taken.", f"Try again in 5 s, or raise limits.{setting}.")
 
 
 def _harmless(watch: Watcher) -> Watcher:
