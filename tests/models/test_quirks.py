@@ -183,7 +183,7 @@ async def test_bedrock_names_what_it_lacks(asker, block, code, fix):
 async def test_bedrock_without_boto3_names_the_install_command(asker, monkeypatch):
     monkeypatch.setitem(sys.modules, "boto3", None)
     monkeypatch.delitem(sys.modules, "midwatch.models.bedrock", raising=False)
-    with pytest.raises(MidwatchError, match=r'pip install "\.\[bedrock\]"'):
+    with pytest.raises(MidwatchError, match=r"-m pip install 'boto3>="):
         await asker.build("bedrock")
 
 

@@ -12,6 +12,7 @@ from midwatch.config.mcp import McpServer, Override
 from midwatch.config.rules import Rule
 from midwatch.config.search import Routing, Search
 from midwatch.config.section import Address, Ids, Names, Section
+from midwatch.config.storage import MemorySettings, Retention
 from midwatch.config.telemetry import Telemetry
 from midwatch.config.ui import Ui
 from midwatch.config.unattended import Heartbeat, Onboarding
@@ -74,11 +75,6 @@ class Folder(Section):
     path: str | None = None
 
 
-class MemorySettings(Section):
-    backend: Literal["filesystem", "redis", "s3"] = "filesystem"
-    filesystem: Folder = Folder()
-
-
 class Learning(Section):
     enabled: bool = True
     reflection: bool = True
@@ -98,6 +94,7 @@ class StateSettings(Section):
 class StoreSettings(Section):
     url: str | None = Field(default=None, repr=False)
     secret_key: Annotated[str, Field(min_length=16)] | None = Field(default=None, repr=False)
+    retention: Retention = Retention()
 
 
 class Sessions(Section):

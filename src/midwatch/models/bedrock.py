@@ -10,6 +10,7 @@ from contextlib import closing, suppress
 from typing import Any
 
 from midwatch.errors import MidwatchError
+from midwatch.extras import needs
 from midwatch.messages import (
     Image,
     Message,
@@ -28,16 +29,10 @@ from midwatch.models.base import ModelError
 from midwatch.models.endpoint import Endpoint
 from midwatch.models.provider import CONNECT_SECONDS, Json, Provider, Reader, beside_results, breakpoints, tool_use
 
-try:
+with needs("bedrock", "Bedrock"):
     import boto3
     from botocore import exceptions
     from botocore.config import Config
-except ImportError as error:
-    raise MidwatchError(
-        "EXTRA_MISSING",
-        "Bedrock needs boto3, which is not installed.",
-        'Run `pip install ".[bedrock]"` in the midwatch folder.',
-    ) from error
 
 MOST_IDLE_CONNECTIONS = 100
 

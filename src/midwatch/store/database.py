@@ -12,6 +12,7 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event
 from sqlalchemy.exc import DBAPIError
 
 from midwatch.errors import MidwatchError, Unavailable
+from midwatch.extras import needs
 
 T = TypeVar("T")
 Work = Callable[[Connection], T]
@@ -20,11 +21,8 @@ _Job = tuple[Work[Any], Future[Any], bool]
 
 def connect(url: URL) -> Engine:
     if url.get_backend_name() == "postgresql":
-        try:
+        with needs("postgres", "A PostgreSQL store"):
             return create_engine(url.set(drivername="postgresql+psycopg"), hide_parameters=True)
-        except ImportError:
-            fix = 'Run `pip install ".[postgres]"` in the midwatch folder.'
-            raise MidwatchError("EXTRA_MISSING", "A PostgreSQL store needs psycopg.", fix) from None
     options = {"timeout": 30, "isolation_level": None}
     engine = create_engine(url, hide_parameters=True, paramstyle="named", connect_args=options)
 
