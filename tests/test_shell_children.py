@@ -1,12 +1,14 @@
 import asyncio
 import os
 import subprocess
+import sys
 from asyncio.subprocess import PIPE
 
 import pytest
 from support.project import until
 
 from midwatch.errors import MidwatchError
+from midwatch.tools import children
 from midwatch.tools.children import child, chunks
 
 
@@ -53,6 +55,24 @@ async def test_cancelling_kills_the_whole_group():
     task.cancel()
     await asyncio.wait([task])
     await until(lambda: gone(pids[0]))
+
+
+PARENT = """
+import asyncio, os, runpy, sys
+child = runpy.run_path(sys.argv[1])["child"]  # which spares importing every tool
+async def main():
+    async with child(["sh", "-c", "sleep 60 & echo $$ $!; wait"]) as process:
+        os.write(1, await process.stdout.readline())
+        os.kill(os.getpid(), 9)
+asyncio.run(main())
+"""
+
+
+async def test_the_whole_group_ends_when_midwatch_is_killed_outright():
+    parent = subprocess.run([sys.executable, "-c", PARENT, children.__file__], capture_output=True, text=True)
+    assert parent.returncode == -9, parent.stderr
+    shell, grandchild = parent.stdout.split()
+    await until(lambda: gone(shell) and gone(grandchild))
 
 
 async def test_a_missing_program_is_named():

@@ -12,6 +12,9 @@ from midwatch.errors import MidwatchError
 
 CHUNK_BYTES = 256 * 1024
 
+_TETHER = ("/bin/sh", "-c", 'read group || exit; read line; kill -9 "-$group"')
+"""Its input ends when this process does, however that happens. Otherwise it is killed first."""
+
 # Whole names, never a prefix such as LC_: `.env` is in the environment too, and may use any name.
 INHERITED = (
     *("PATH", "HOME", "KUBECONFIG", "AWS_PROFILE"),
@@ -40,9 +43,22 @@ async def child(
 ) -> AsyncIterator[Process]:
     """Run `argv` with `environment(env)`, in a process group of its own and with no terminal.
 
-    However the block is left, the whole group is killed and the pipes are closed. Each stream is a file
-    descriptor, or `PIPE`, `DEVNULL` or `STDOUT` of `asyncio.subprocess`.
+    However the block is left, and even if this process is killed, the whole group is killed and the pipes are
+    closed. Each stream is a file descriptor, or `PIPE`, `DEVNULL` or `STDOUT` of `asyncio.subprocess`.
     """
+    async with (
+        _group(_TETHER, None, None, PIPE, DEVNULL, DEVNULL) as tether,
+        _group(argv, env, cwd, stdin, stdout, stderr) as process,
+    ):
+        assert tether.stdin
+        tether.stdin.write(b"%d\n" % process.pid)
+        yield process
+
+
+@asynccontextmanager
+async def _group(
+    argv: Sequence[str], env: Mapping[str, str] | None, cwd: Path | None, stdin: int, stdout: int, stderr: int
+) -> AsyncIterator[Process]:
     loop = asyncio.get_running_loop()
     starting = loop.create_task(
         loop.subprocess_exec(
@@ -68,13 +84,6 @@ async def child(
             await asyncio.wait([starting])
         if not starting.exception():
             await _end(*starting.result())
-
-
-@asynccontextmanager
-async def tethered(process: Process) -> AsyncIterator[None]:
-    """Have the group of a `child` killed even if this process is, and so cannot clean up."""
-    async with child(["/bin/sh", "-c", f"read line; kill -9 -{process.pid}"], stdin=PIPE, stdout=DEVNULL):
-        yield
 
 
 async def chunks(stream: asyncio.StreamReader | None) -> AsyncIterator[bytes]:

@@ -28,10 +28,7 @@ EXIT_SECONDS = 1.0
 async def transport(server: Server, wire: Wire) -> AsyncIterator[tuple[Any, Any]]:
     settings = server.settings
     argv = [str(settings.command), *settings.args, *settings.args_extra]
-    async with (
-        children.child(argv, env=settings.env, cwd=server.config.folder, stdin=PIPE) as process,
-        children.tethered(process),
-    ):
+    async with children.child(argv, env=settings.env, cwd=server.config.folder, stdin=PIPE) as process:
         deliver, incoming = anyio.create_memory_object_stream[SessionMessage]()
         outgoing, to_send = anyio.create_memory_object_stream[SessionMessage]()
         with deliver, incoming, outgoing, to_send:
