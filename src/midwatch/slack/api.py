@@ -39,6 +39,21 @@ _BAD_TOKEN = (
     "token_expired",
     "not_allowed_token_type",
 )
+_ANSWERS = {
+    "apps.connections.open": "url",
+    "auth.test": "user_id",
+    "chat.getPermalink": "permalink",
+    "chat.postMessage": "ts",
+    "chat.update": "ts",
+    "conversations.history": "messages",
+    "conversations.info": "channel",
+    "conversations.members": "members",
+    "conversations.replies": "messages",
+    "files.getUploadURLExternal": "upload_url",
+    "usergroups.users.list": "users",
+    "users.info": "user",
+}
+"""The field that each is called for. An answer without it counts as an outage."""
 _WHERE = {
     "bot_token": "the Bot User OAuth Token (xoxb-…) under OAuth & Permissions",
     "app_token": "an App-Level Token (xapp-…) with connections:write, under Basic Information",
@@ -108,6 +123,10 @@ class Api:
                 if token == "bot_token" and failure.code == "SLACK_BAD_TOKEN":
                     self.rejection = failure
                 raise failure from None
+            except (AttributeError, UnicodeDecodeError):  # the SDK takes the body for a JSON object
+                raise _delay(method, "a body that is not its own", 200, {}) from None
+        if (field := _ANSWERS.get(method)) and response.get(field) is None:
+            raise _delay(method, f"no {field}", 200, {})
         if token == "bot_token":
             self.rejection = None
         return response
