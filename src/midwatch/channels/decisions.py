@@ -4,12 +4,15 @@ import asyncio
 import re
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from midwatch import events as e
 from midwatch.agent import Agent
 from midwatch.channels.contract import Form, Incoming
 from midwatch.errors import MidwatchError
 from midwatch.gate import people
 from midwatch.records import Conversation, Principal, Wait, chat_of
+from midwatch.store.jobs import DELIVER, on
 from midwatch.store.ledger import WaitRow
 from midwatch.wording import fold
 
@@ -18,6 +21,7 @@ _SWITCH = re.compile(
     r"(?is)(?:/|midwatch )?(?P<pause>pause)(?: (?:all )?writes)?(?:[.!]*|: *(?P<why>.*))"
     r"|(?:/resume|midwatch resume|resume (?:all )?writes)[.!]*"
 )
+_NEVER_DRAWN = -1
 _LOOKS, _PAUSE = 25, 0.03
 """For the vote to be heard. A conversation that is busy with the model takes longer, and its card will tell."""
 
@@ -65,6 +69,15 @@ class Decisions:
             case "deny" | "why":
                 return await self._vote(e.Voted(by, id, False, desk.clock(), (typed or "").strip()))
         return "This button is not one that this version knows."
+
+    async def adopt(self, address: str, action: str, card: str) -> None:
+        """A crash or a lost answer can leave a card posted and not recorded. Once decided it is not posted again,
+        so only a press says which message must show the decision.
+        """
+        desk, (verb, _, id) = self.agent.desk, action.partition(":")
+        if (row := await self._find(id, address, verb)) and row.decision and not row.card:
+            await desk.store.posts.drawn([replace(row, version=_NEVER_DRAWN)], card)
+            await desk.store.jobs.add(on(address.partition(":")[0], DELIVER), row.conversation, desk.clock())
 
     async def typed(self, incoming: Incoming, place: Conversation) -> str | None:
         """The answer to a message that decides, as `deny ID reason` or a confirmation phrase does. Else None."""
