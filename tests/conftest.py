@@ -1,13 +1,13 @@
 import gc
 import os
 import sqlite3
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import pytest
 from support.command import midwatch, serve, terminal  # noqa: F401
 from support.kubernetes import kubernetes, kubernetes_controllers, namespace  # noqa: F401
-from support.postgres import postgres_server, postgres_url  # noqa: F401
+from support.postgres import databases, migrated_url, postgres_server, postgres_url  # noqa: F401
 from support.project import Clock, Project
 from support.prometheus import monitoring  # noqa: F401
 
@@ -17,6 +17,30 @@ from midwatch.store import migrations
 os.environ.setdefault("HF_HOME", str(Path.home() / ".cache" / "huggingface"))
 
 PROVIDER_VARIABLES = ("ANTHROPIC_", "OPENAI_", "OLLAMA_", "AWS_", "LLM_", "KUBECONFIG", "KUBERNETES_SERVICE_")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="Put the project of every test on PostgreSQL.")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "sqlite(why): is about SQLite's own files, so --postgres leaves it out")
+
+
+def pytest_runtest_setup(item):
+    if item.config.getoption("--postgres") and (mark := item.get_closest_marker("sqlite")):
+        pytest.skip(f"only on SQLite: {mark.args[0]}")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def chosen_store(request):
+    Project.databases = request.getfixturevalue("databases") if request.config.getoption("--postgres") else None
+
+
+@pytest.fixture(autouse=True)
+def stores_dropped(chosen_store):
+    with Project.databases.dropping() if Project.databases else nullcontext():
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -13,14 +13,17 @@ from midwatch.agent import DRAIN_SECONDS
 from midwatch.alerts.receiving import Receiver
 from midwatch.alerts.routes import Routes
 from midwatch.alerts.tending import Tending
+from midwatch.api import access
 from midwatch.channels import binding
 from midwatch.channels.contract import Channel
 from midwatch.channels.reception import Reception
 from midwatch.channels.station import Station
 from midwatch.config import Config
+from midwatch.desk import Desk
 from midwatch.errors import MidwatchError, PermanentError, Unavailable
 from midwatch.models import Model
 from midwatch.runner import Tasks
+from midwatch.store import shared_secrets
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +47,8 @@ class Host:
         """Why it is not ready. None if it is."""
         receptions = (each for station in self.stations.values() for each in station.receptions.values())
         draining = [Unavailable("DRAINING", "It is shutting down.", "Try again shortly.")] * self.draining
-        return [*draining, *(each.channel.trouble for each in receptions if each.channel.trouble)]
+        stores = [station.agent.desk.store.holds.trouble for station in self.stations.values()]
+        return [*draining, *filter(None, (*stores, *(each.channel.trouble for each in receptions)))]
 
 
 @asynccontextmanager
@@ -83,7 +87,9 @@ async def serve(
                 reception = station.receptions[channel.platform] = Reception(station.agent, channel)
                 stack.push_async_callback(reception.courier.drafts.tasks.close)
         alerts = Receiver({name: station.agent.desk for name, station in host.stations.items()}, routes)
-        host.url = await stack.enter_async_context(api.serving(host.stations, host.troubles, alerts, console.routes))
+        await _share_token(next(iter(host.stations.values())).agent.desk)
+        serving = api.serving(host.stations, host.troubles, alerts, console.routes)
+        host.url = await stack.enter_async_context(serving)
         for station in host.stations.values():
             await stack.enter_async_context(unattended.attending(station))
             Tending(station, routes).start()
@@ -109,6 +115,12 @@ def build_channels(config: Config, only: str | None = None) -> list[Channel]:
     for kind in kinds:
         config.require("adapter", kind)
     return [import_module(CHANNELS[kind]).build(config, kind) for kind in kinds]
+
+
+async def _share_token(desk: Desk) -> None:
+    if desk.store.shared and (file := access.token_file(desk.config)):
+        own = await asyncio.to_thread(access.token, desk.config)
+        desk.config.redactor.keep([await shared_secrets.agree(desk.store, file, own)])
 
 
 async def _check_model(station: Station) -> None:

@@ -6,11 +6,15 @@ import subprocess
 import tempfile
 import uuid
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 import psycopg
 import pytest
+from sqlalchemy import make_url
 
+from midwatch.store.database import connect
+from midwatch.store.migrations import migrate
 from support.servers import free_port, missing
 
 SECRET_KEY = "the key that all replicas of a test share"
@@ -22,14 +26,14 @@ def on_postgres(url):
 
 
 class Postgres:
-    def __init__(self, initdb, folder, user):
+    def __init__(self, initdb, folder, user, options):
         self._initdb, self._folder, self._user, self._port = Path(initdb), folder, user, free_port()
         self.url = f"postgresql://postgres@127.0.0.1:{self._port}"
         self._run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync")
-        self.running = False
+        self.running, self._options = False, options
 
     def start(self):
-        options = f"-h 127.0.0.1 -p {self._port} -k {self._folder}"
+        options = f"-h 127.0.0.1 -p {self._port} -k {self._folder} {self._options}"
         self._run("pg_ctl", "start", "-w", "-l", f"{self._folder}/log", "-o", options)
         self.running = True
 
@@ -44,7 +48,7 @@ class Postgres:
 
 
 @contextmanager
-def postgres():
+def postgres(options=""):
     initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
     if not initdb:
         missing("PostgreSQL", "install it, so that initdb is on PATH")
@@ -52,7 +56,7 @@ def postgres():
     with tempfile.TemporaryDirectory() as folder:
         if user:
             shutil.chown(folder, user)
-        server = Postgres(initdb, folder, user)
+        server = Postgres(initdb, folder, user, options)
         server.start()
         try:
             yield server
@@ -61,15 +65,58 @@ def postgres():
                 server.stop()
 
 
+class Databases:
+    def __init__(self, server):
+        self._server, self.made = server, []
+
+    def empty(self, template="template1"):
+        name = f"test_{uuid.uuid4().hex}"
+        self._run(f"CREATE DATABASE {name} TEMPLATE {template}")
+        self.made.append(name)
+        return f"{self._server}/{name}"
+
+    def migrated(self):
+        return self.empty(self._template)
+
+    @contextmanager
+    def dropping(self):
+        """Those that are made within the block."""
+        before = len(self.made)
+        yield
+        while len(self.made) > before:
+            self._run(f"DROP DATABASE {self.made.pop()} WITH (FORCE)")
+
+    @cached_property
+    def _template(self):
+        self._run("CREATE DATABASE migrated")
+        engine = connect(make_url(f"{self._server}/migrated"))
+        migrate(engine)
+        engine.dispose()
+        return "migrated"
+
+    def _run(self, statement):
+        with psycopg.connect(f"{self._server}/postgres", autocommit=True) as connection:
+            connection.execute(statement)
+
+
 @pytest.fixture(scope="session")
 def postgres_server():
-    with postgres() as server:
+    with postgres("-c fsync=off -c full_page_writes=off -c shared_buffers=32MB") as server:
         yield server.url
 
 
+@pytest.fixture(scope="session")
+def databases(postgres_server):
+    return Databases(postgres_server)
+
+
 @pytest.fixture
-def postgres_url(postgres_server):
-    name = f"test_{uuid.uuid4().hex}"
-    with psycopg.connect(f"{postgres_server}/postgres", autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
-    return f"{postgres_server}/{name}"
+def postgres_url(databases):
+    with databases.dropping():
+        yield databases.empty()
+
+
+@pytest.fixture
+def migrated_url(databases):
+    with databases.dropping():
+        yield databases.migrated()

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -11,7 +12,7 @@ import time
 import yaml
 
 import midwatch
-from support.postgres import SECRET_KEY
+from support.postgres import SECRET_KEY, on_postgres
 
 SKILL_HEAD = "from midwatch.tools import Plan, Result, tool\n"
 
@@ -58,7 +59,11 @@ class Clock:
 class Project:
     """Has the skill `ops`, whose calls are listed in `ran`."""
 
+    databases = None
+    """With `--postgres`, where each project gets its store."""
+
     def __init__(self, folder, clock):
+        self.store = self.databases and on_postgres(self.databases.migrated())
         self.folder, self.clock, self.config = folder, clock, folder / "config.yaml"
         self.settings = {}
         self.skill("ops", OPS)
@@ -67,14 +72,24 @@ class Project:
     def write(self, name, text):
         file = self.folder / name
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(textwrap.dedent(text).lstrip("\n"))
+        text = textwrap.dedent(text).lstrip("\n")
+        file.write_text(self._with_store(text) if self.store and file == self.config else text)
         return file
+
+    def _with_store(self, text):
+        """At the end, so that every line keeps its number."""
+        if re.search(r"(?m)^store:", text):
+            return text
+        own = "" if text.strip() == "{}" else f"{text.rstrip()}\n"
+        return f"{own}store: {json.dumps(self.store)}\n"
 
     def skill(self, name, code, prompt="Use these tools."):
         self.write(f"skills/{name}/SKILL.md", prompt)
         return self.write(f"skills/{name}/tools.py", code)
 
     def configure(self, **blocks):
+        if self.store and "store" in blocks:
+            blocks["store"] = self.store | blocks["store"]
         if str(blocks.get("store", {}).get("url")).startswith("postgres"):
             blocks["store"] = {"secret_key": SECRET_KEY, **blocks["store"]}
         self.settings.update(blocks)

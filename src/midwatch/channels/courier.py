@@ -104,7 +104,7 @@ class _Round:
 
     async def _post_reply(self, key: str, reply: Reply) -> None:
         posts: list[Post] = [*await asyncio.to_thread(self.channel.split, reply.text)]
-        if DRAFT in self.sent and posts and self.drafts.is_watched(self.place.id):
+        if DRAFT in self.sent and posts and await self.drafts.is_watched(self.place.id):
             await self._tidy(self._finish_draft(f"{key}.0", posts[0]))
         for number, post in enumerate(posts):
             try:

@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import time
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
@@ -56,18 +57,23 @@ class Drafts:
     def __init__(self, channel: Channel, store: Store) -> None:
         self._channel, self._store = channel, store
         self._live: dict[str, _Live] = {}
-        self._posted_at: dict[str, float] = {}
         self._not_before: dict[str, float] = {}
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self.tasks = Tasks()
 
-    def lock(self, conversation: str) -> asyncio.Lock:
-        """Held by whoever posts to the conversation, so that messages keep their order."""
-        return self._locks.setdefault(conversation, asyncio.Lock())
+    @asynccontextmanager
+    async def lock(self, conversation: str) -> AsyncIterator[None]:
+        """Held by whoever posts to the conversation, so that messages keep their order.
 
-    def is_watched(self, conversation: str) -> bool:
-        """Whether the conversation's draft is new enough to be turned into the answer. Asked once for each."""
-        return time.monotonic() - self._posted_at.pop(conversation, -WATCHED_SECONDS) < WATCHED_SECONDS
+        One replica may draw the draft, and another deliver the reply.
+        """
+        everywhere = self._store.holds.take(f"\0posts {conversation}") if self._store.shared else nullcontext()
+        async with self._locks.setdefault(conversation, asyncio.Lock()), everywhere:
+            yield
+
+    async def is_watched(self, conversation: str) -> bool:
+        """Whether the conversation's draft is new enough to be turned into the answer."""
+        return await self._store.posts.age(conversation, DRAFT) < WATCHED_SECONDS
 
     def hold_off(self, seconds: float) -> None:
         """The platform's patience is better spent on replies."""
@@ -122,7 +128,6 @@ class Drafts:
                     await store.posts.add(id, DRAFT, sent.ref)
                     if sent.thread:
                         await store.posts.move(id, sent.thread)
-                    self._posted_at[id] = time.monotonic()
             except Unavailable as error:
                 self.hold_off(max(error.seconds, 5))
                 return False

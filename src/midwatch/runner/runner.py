@@ -134,7 +134,8 @@ class Runner:
             delay = min(2 ** min(job.failures, 16), LONGEST_BACKOFF)
             said = error if isinstance(error, MidwatchError) else repr(error)
             logger.warning("The job %s %s failed, and runs again in %d s: %s", job.kind, job.key, delay, said)
-            await _insist(partial(update, failures=job.failures + 1, due_at=self.clock() + delay))
+            why = str(error) if said is error else f"It raised {type(error).__name__}, and the log says more."
+            await _insist(partial(update, failures=job.failures + 1, due_at=self.clock() + delay, error=why))
         else:
             await _insist(partial(self.store.jobs.finish, job))
 

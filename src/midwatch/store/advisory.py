@@ -45,10 +45,8 @@ def held(connection: Connection) -> set[bytes]:
 class AdvisoryHolds(Holds):
     """If the session ends, its locks are taken again. If that fails or comes too late, every holder is stopped."""
 
-    def __init__(self, engine: Engine, seconds: float) -> None:
-        self.seconds, self._engine = seconds, engine
-        self.label = ""
-        """Of its session, for other processes to see."""
+    def __init__(self, engine: Engine, seconds: float, label: str) -> None:
+        self.seconds, self._engine, self._label = seconds, engine, label
         self.sessions = 0
         """How many it has begun."""
         self._connection: AsyncConnection[Any] | None = None
@@ -118,7 +116,9 @@ class AdvisoryHolds(Holds):
             try:
                 with explained(self._engine):
                     await self._serve(requests)
+                self.trouble = None
             except Unavailable as error:
+                self.trouble = error
                 await self._disconnect()
                 self._locked -= {each.digest for each in requests if not each.wanted}
                 _refuse(requests, error)
@@ -149,8 +149,7 @@ class AdvisoryHolds(Holds):
 
     async def _connect(self) -> None:
         await self._disconnect()
-        arguments = postgres.arguments(self._engine, self.seconds)
-        arguments["application_name"] += f" {self.label}"
+        arguments = postgres.arguments(self._engine, self.seconds) | {"application_name": self._label}
         self._connection = await AsyncConnection.connect(**arguments, autocommit=True)
         await self._connection.execute(f"SET idle_session_timeout = {round(self.seconds * 1000)}".encode())
         if self.sessions and not self._lapsed:
@@ -178,6 +177,7 @@ class AdvisoryHolds(Holds):
         for stopper in self._holders.values():
             stopper.reschedule(0)
         self._holders, self._locked, self._lapsed = {}, set(), True
+        self.trouble = Unavailable("STORE_FAILED", "The store does not answer.", "Check that it is reachable.")
         self._asked.set()
 
     async def _disconnect(self) -> None:

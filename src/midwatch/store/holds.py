@@ -25,6 +25,8 @@ class HoldLost(Unavailable):
 class Holds(ABC):
     scope = ""
     """Whose names these are: each agent has its own."""
+    trouble: Unavailable | None = None
+    """Why none can be had just now."""
 
     def attempt(self, name: str) -> AbstractAsyncContextManager[bool]:
         """Hold `name` if nobody does, in this process or another. Yields whether it did."""

@@ -120,6 +120,9 @@ class Jobs:
     async def of_kind(self, kind: str) -> list[Job]:
         return await self._list(jobs.c.kind == kind)
 
+    async def failing(self) -> list[Job]:
+        return await self._list((jobs.c.failures > 0) & ~jobs.c.set_aside)
+
     async def set_aside(self) -> list[Job]:
         return await self._list(jobs.c.set_aside)
 

@@ -1,5 +1,6 @@
 """Sessions with PostgreSQL, set up so that a replica which freezes or vanishes keeps nothing locked."""
 
+import hashlib
 import selectors
 import time
 from typing import Any
@@ -16,6 +17,19 @@ _END_STALLED = text(
     " AND state = 'active' AND wait_event IN ('ClientRead', 'ClientWrite') AND backend_xid IS NOT NULL"
     " AND query_start < now() - make_interval(secs => :seconds)"
 )
+_OTHER_KEYS = text(
+    "SELECT 1 FROM pg_stat_activity WHERE datname = current_database()"
+    f" AND application_name LIKE '{NAME} key %' AND application_name <> :label"
+)
+
+
+def label(secret_key: str | None) -> str:
+    """Names a process's session. It tells two keys apart, and is too short to confirm a guess at one."""
+    return f"{NAME} key {hashlib.sha256(f'label {secret_key}'.encode()).hexdigest()[:4]}"
+
+
+def other_key_in_use(connection: Connection, secret_key: str) -> bool:
+    return connection.scalar(_OTHER_KEYS, {"label": label(secret_key)}) is not None
 
 
 def arguments(engine: Engine, seconds: float) -> dict[str, Any]:

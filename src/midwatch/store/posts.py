@@ -1,5 +1,6 @@
 """What has been sent to a chat, so that a delivery that is repeated sends only the rest."""
 
+import time
 from collections.abc import Iterable
 
 from sqlalchemy import Connection, select
@@ -19,6 +20,11 @@ class Posts:
         query = select(posts.c.key, posts.c.ref).filter_by(agent=self._agent, conversation=conversation)
         return await self._database.read(lambda connection: dict(connection.execute(query).all()))
 
+    async def age(self, conversation: str, key: str) -> float:
+        """In seconds."""
+        query = select(posts.c.at).filter_by(agent=self._agent, conversation=conversation, key=key)
+        return time.time() - await self._database.read(lambda connection: connection.scalar(query) or 0.0)
+
     async def add(
         self, conversation: str, key: str, ref: str, instead_of: str | None = None, answer: int | None = None
     ) -> None:
@@ -28,9 +34,8 @@ class Posts:
             if answer:
                 answers.record(connection, self._agent, conversation, ref, answer)
             self._forget(connection, conversation, [key, instead_of or key])
-            connection.execute(
-                posts.insert(), {"agent": self._agent, "conversation": conversation, "key": key, "ref": ref}
-            )
+            row = {"agent": self._agent, "conversation": conversation, "key": key, "ref": ref, "at": time.time()}
+            connection.execute(posts.insert(), row)
 
         await self._database.write(work)
 

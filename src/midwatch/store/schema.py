@@ -32,7 +32,7 @@ conversations = Table(
     Column("created_at", Double, nullable=False),
     Column("updated_at", Double, nullable=False),
     Index("conversations_by_age", "agent", "updated_at"),
-    Index("conversations_by_audience", "agent", "audience"),
+    Index("conversations_by_audience", "agent", "audience", "updated_at"),
     Index("conversations_by_address", "agent", "address"),
 )
 
@@ -87,6 +87,7 @@ turns = Table(
     Column("answer", Text, nullable=False),
     Column("status", Text, nullable=False),
     Column("cost", Double, nullable=False),
+    Index("turns_by_age", "agent", "at"),
 )
 
 # Queries use this very text: with bound parameters SQLite would not see that the index applies.
@@ -241,6 +242,7 @@ posts = Table(
     Column("conversation", Text, primary_key=True),
     Column("key", Text, primary_key=True),
     Column("ref", Text, nullable=False),
+    Column("at", Double),
 )
 
 answers = Table(

@@ -55,11 +55,11 @@ async def open_store(
     takeover_seconds: float = TAKEOVER_SECONDS,
 ) -> AsyncIterator[Store]:
     """Open `url`, or SQLite in `folder`, creating or migrating it as needed."""
-    engine, holds = await asyncio.to_thread(_connect, folder, url, takeover_seconds)
+    engine, holds = await asyncio.to_thread(_connect, folder, url, takeover_seconds, secret_key)
     database = Database(engine)
     try:
-        if engine.name == "postgresql" and not secret_key:
-            raise await asyncio.to_thread(_key_missing, folder / KEY_FILE)
+        if engine.name == "postgresql":
+            await asyncio.to_thread(_check_key, database, secret_key, folder / KEY_FILE)
         with explained(engine):
             if not await asyncio.to_thread(migrations.is_current, engine):
                 async with holds.take("migration"):
@@ -71,7 +71,9 @@ async def open_store(
         await asyncio.to_thread(database.close)
 
 
-def _connect(folder: Path, given: str | None, takeover_seconds: float = TAKEOVER_SECONDS) -> tuple[Engine, Holds]:
+def _connect(
+    folder: Path, given: str | None, takeover_seconds: float = TAKEOVER_SECONDS, secret_key: str | None = None
+) -> tuple[Engine, Holds]:
     url = _parse(given or "sqlite:///midwatch.db")
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -80,7 +82,7 @@ def _connect(folder: Path, given: str | None, takeover_seconds: float = TAKEOVER
             from midwatch.store.advisory import AdvisoryHolds
 
             postgres.set_up(engine, takeover_seconds)
-            return engine, AdvisoryHolds(engine, takeover_seconds)
+            return engine, AdvisoryHolds(engine, takeover_seconds, postgres.label(secret_key))
         file = folder / str(url.database)
         if not file.exists():
             file.touch(mode=0o600)  # SQLite gives its side files the same mode
@@ -90,6 +92,15 @@ def _connect(folder: Path, given: str | None, takeover_seconds: float = TAKEOVER
     except OSError as error:
         cause = f"{error.filename} cannot be written: {error.strerror}."
         raise MidwatchError("STORE_FAILED", cause, "Set state.filesystem.path to a writable folder.") from None
+
+
+def _check_key(database: Database, secret_key: str | None, file: Path) -> None:
+    if not secret_key:
+        raise _key_missing(file)
+    if database.read_sync(lambda connection: postgres.other_key_in_use(connection, secret_key)):
+        cause = "A process that is using this store has another store.secret_key."
+        fix = "Give every replica the same one. To change it, stop them all first."
+        raise PermanentError("SECRET_KEY_DIFFERS", cause, fix)
 
 
 def _key_missing(file: Path) -> PermanentError:

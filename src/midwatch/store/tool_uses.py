@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from midwatch.messages import Record
 from midwatch.store.database import Database
@@ -22,6 +22,7 @@ class Use(Record, frozen=True):
 class ToolUses:
     def __init__(self, database: Database, agent: str) -> None:
         self._database, self._agent = database, agent
+        self._seen: set[tuple[str, int]] = set()
 
     async def add(self, uses: Sequence[Use]) -> None:
         """A request that is made again and again, as a schedule's is, takes one place."""
@@ -37,6 +38,13 @@ class ToolUses:
                 connection.execute(tool_uses.delete().where(tool_uses.c.id.in_(older)))
 
         await self._database.write(work)
+
+    def changed(self) -> list[str]:
+        """The tools whose requests any process has changed since the last call. Blocks."""
+        query = select(tool_uses.c.tool, func.sum(tool_uses.c.id)).filter_by(agent=self._agent)
+        rows = self._database.read_sync(lambda it: it.execute(query.group_by(tool_uses.c.tool)).all())
+        before, self._seen = self._seen, {(tool, ids) for tool, ids in rows}
+        return [*{tool for tool, _ in before ^ self._seen}]
 
     def requests(self, tools: Sequence[str] | None = None) -> dict[str, tuple[str, ...]]:
         """By tool, the oldest first. They are of every audience: rank by them, and show them to nobody. Blocks."""

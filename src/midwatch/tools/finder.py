@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 MOST_REQUEST_CHARS = 500
 FRESH_SECONDS = 300
-"""How soon what another process has learned is taken in."""
+"""How soon what another process has learned is taken in, on one machine. Replicas look at each search."""
 
 
 class Match(Record, frozen=True, omit_defaults=False):
@@ -58,9 +58,10 @@ class Finder:
     _saving: asyncio.Task[None] | None = None
     _chores: set[asyncio.Task[None]] = field(default_factory=set)
     _read_at: float = 0
+    _shared: bool = False
 
     def start(self, store: Store, clock: Callable[[], float]) -> None:
-        self._uses, self.clock = ToolUses(store.database, store.agent), clock
+        self._uses, self.clock, self._shared = ToolUses(store.database, store.agent), clock, store.shared
 
     def unlisted(self, name: str) -> Tool | None:
         return self._tool if name == SEARCH.name else None
@@ -151,7 +152,10 @@ class Finder:
         async with self._opening:
             if not self._index:
                 self._index, self._read_at = await asyncio.to_thread(self._open), self.clock()
-        if self.clock() - self._read_at > FRESH_SECONDS:
+        if self._shared:
+            if changed := await asyncio.to_thread(self._uses.changed):
+                await asyncio.to_thread(self._index.learn, changed)
+        elif self.clock() - self._read_at > FRESH_SECONDS:
             self._read_at = self.clock()
             self._start(asyncio.to_thread(self._index.learn))
         return await asyncio.to_thread(self._index.search, catalogue, text, limit, guides)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from typing import Any
 
 from midwatch.channels.reception import Reception
@@ -10,7 +11,9 @@ from midwatch.errors import MidwatchError, Unavailable
 
 logger = logging.getLogger(__name__)
 
+HOLD = "\0poll telegram"
 POLL_SECONDS = 25
+STANDBY_SECONDS = 1
 ALBUM_SECONDS = 0.7
 """The parts of an album come as messages of their own, and nothing marks the last."""
 LONGEST_BACKOFF = 30
@@ -20,6 +23,18 @@ Update = dict[str, Any]
 
 
 async def poll(api: Api, reception: Reception) -> None:
+    """Telegram serves one reader at a time, so of several replicas the others stand by."""
+    holds = reception.agent.desk.store.holds
+    while True:
+        with suppress(Unavailable):  # the store's trouble, which is reported elsewhere
+            async with holds.attempt(HOLD) as held:
+                if held:
+                    await _poll(api, reception)
+            reception.channel.trouble = None
+        await asyncio.sleep(STANDBY_SECONDS)
+
+
+async def _poll(api: Api, reception: Reception) -> None:
     channel, offset, failures = reception.channel, None, 0
     while True:
         # A poll that does not wait shows at once that trouble is over. But a rival shows only in one that does.

@@ -29,9 +29,11 @@ def upgrade() -> None:
     )
     op.add_column("arrivals", sa.Column("address", sa.Text()))
     op.add_column("arrivals", sa.Column("ignored", sa.Text()))
+    op.add_column("posts", sa.Column("at", sa.Double()))
     op.add_column("grants", sa.Column("revoked_at", sa.Double()))
     op.create_index("arrivals_by_address", "arrivals", ["agent", "address", "at"])
-    op.create_index("conversations_by_audience", "conversations", ["agent", "audience"])
+    op.create_index("conversations_by_audience", "conversations", ["agent", "audience", "updated_at"])
+    op.create_index("turns_by_age", "turns", ["agent", "at"])
     op.create_index("waits_by_decision", "waits", ["agent", "decision", "decided_at"])
     op.create_index("lessons_by_status", "lessons", ["agent", "status", "created_at"])
     if op.get_bind().dialect.name == "postgresql":
