@@ -166,6 +166,11 @@ class Redactor:
         self._learning = threading.Lock()
         self._index = _Index(self._given)
 
+    @property
+    def edition(self) -> object:
+        """Another whenever it has more to hide, and so what it redacted before is stale."""
+        return self._index
+
     def keep(self, values: Iterable[str]) -> None:
         """Hide these too, for good."""
         with self._learning:

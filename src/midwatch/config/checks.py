@@ -13,9 +13,6 @@ from midwatch.secrets import names_a_secret
 
 # mithai's keys that midwatch accepts and does not act on, each with the reason.
 IDLE_KEYS = {
-    "telemetry": "this version exports no telemetry",
-    "learning.memory.redis": "this version keeps memory in files",
-    "learning.memory.s3": "this version keeps memory in files",
     "sessions.max_stored": "every turn is kept",
     **dict.fromkeys(
         (
@@ -37,8 +34,6 @@ def no_effect(document: Document, key: Key, why: str) -> MidwatchError:
 def idle_values(document: Document, settings: Settings) -> Iterator[MidwatchError]:
     if settings.state.backend == "memory":
         yield no_effect(document, ("state", "backend"), "conversations are always stored, to survive a crash")
-    if settings.learning.memory.backend != "filesystem":
-        yield no_effect(document, ("learning", "memory", "backend"), IDLE_KEYS["learning.memory.s3"])
 
 
 def unknown_keys(

@@ -1,4 +1,4 @@
-"""Traces, metrics and logs, all read off the journal as it is committed. Nothing imports this unless it is wanted."""
+"""Traces, metrics and logs, read off the journal as it is committed. It is imported only when it is wanted."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
