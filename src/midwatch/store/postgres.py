@@ -25,7 +25,7 @@ _OTHER_KEYS = text(
 
 def label(secret_key: str | None) -> str:
     """Names a process's session. It tells two keys apart, and is too short to confirm a guess at one."""
-    return f"{NAME} key {hashlib.sha256(f'label {secret_key}'.encode()).hexdigest()[:4]}"
+    return f"{NAME} key {hashlib.sha256(f'label {secret_key}'.encode()).hexdigest()[:4]}" if secret_key else NAME
 
 
 def other_key_in_use(connection: Connection, secret_key: str) -> bool:

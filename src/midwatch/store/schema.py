@@ -108,6 +108,7 @@ calls = Table(
     Column("late_result", Text),
     Column("verified", Boolean),
     Column("undo", Text),
+    Index("calls_by_conversation", "agent", "conversation"),
     Index("calls_by_age", "agent", "at"),
     Index("calls_unsettled", "agent", "at", sqlite_where=UNSETTLED, postgresql_where=UNSETTLED),
 )
@@ -252,6 +253,7 @@ answers = Table(
     Column("ref", Text, primary_key=True),
     Column("conversation", Text, nullable=False),
     Column("seq", Integer, nullable=False),
+    Index("answers_by_conversation", "agent", "conversation"),
 )
 
 overheard = Table(

@@ -55,7 +55,7 @@ async def open_store(
     takeover_seconds: float = TAKEOVER_SECONDS,
 ) -> AsyncIterator[Store]:
     """Open `url`, or SQLite in `folder`, creating or migrating it as needed."""
-    engine, holds = await asyncio.to_thread(_connect, folder, url, takeover_seconds, secret_key)
+    engine, holds = await asyncio.to_thread(connect_store, folder, url, takeover_seconds, secret_key)
     database = Database(engine)
     try:
         if engine.name == "postgresql":
@@ -71,9 +71,10 @@ async def open_store(
         await asyncio.to_thread(database.close)
 
 
-def _connect(
+def connect_store(
     folder: Path, given: str | None, takeover_seconds: float = TAKEOVER_SECONDS, secret_key: str | None = None
 ) -> tuple[Engine, Holds]:
+    """Without migrating it."""
     url = _parse(given or "sqlite:///midwatch.db")
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)

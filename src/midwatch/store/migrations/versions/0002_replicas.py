@@ -33,6 +33,8 @@ def upgrade() -> None:
     op.add_column("grants", sa.Column("revoked_at", sa.Double()))
     op.create_index("arrivals_by_address", "arrivals", ["agent", "address", "at"])
     op.create_index("conversations_by_audience", "conversations", ["agent", "audience", "updated_at"])
+    op.create_index("calls_by_conversation", "calls", ["agent", "conversation"])
+    op.create_index("answers_by_conversation", "answers", ["agent", "conversation"])
     op.create_index("turns_by_age", "turns", ["agent", "at"])
     op.create_index("waits_by_decision", "waits", ["agent", "decision", "decided_at"])
     op.create_index("lessons_by_status", "lessons", ["agent", "status", "created_at"])
