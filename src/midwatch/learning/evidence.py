@@ -54,7 +54,7 @@ def drafts(completion: Completion, known: Sequence[Lesson], policy: Policy) -> l
         answer = msgspec.json.decode(body, type=_Answer)
     except (msgspec.DecodeError, RecursionError) as error:
         cause = f"The model's reflection is not the JSON that was asked for: {str(error)[:200]}."
-        raise MidwatchError(MALFORMED, cause) from None
+        raise MidwatchError(MALFORMED, cause, "If it keeps happening, use a model that writes JSON well.") from None
     ids: dict[str | None, str] = {it.id: it.id for it in known}
     return [
         Draft(it.text, it.kind, same_as=ids.get(it.same_as, ""), replaces=ids.get(it.replaces, ""))

@@ -40,13 +40,14 @@ def explain(printed: str, context: str, server: str) -> MidwatchError:
     if answer and answer[1] == "NotFound":
         return MidwatchError(NOT_FOUND, f"In context {context}: {said}.", "Check the name and the namespace.")
     if (answer and answer[1] not in _NO_VERDICT) or _REJECTED.search(text):
-        return MidwatchError(REFUSED, f"Context {context} refused it: {said}.")
+        return MidwatchError(REFUSED, f"Context {context} refused it: {said}.", "Correct what it names.")
     if not answer and _NOT_LOGGED_IN.search(text):
         fix = "Renew them. A credential plugin sees only the variables named in `skills.config.kubernetes.env`."
         return MidwatchError("KUBE_UNAUTHORIZED", f"Context {context} has no valid credentials: {said}.", fix)
     if not answer and _NEVER_SENT.search(text):
         return unreachable(context, server, said)
-    return MidwatchError(UNANSWERED, f"kubectl failed in context {context}: {said}.")
+    fix = "Check the cluster's health: `midwatch doctor` tries each context."
+    return MidwatchError(UNANSWERED, f"kubectl failed in context {context}: {said}.", fix)
 
 
 def unreachable(context: str, server: str, why: str, code: str = UNREACHABLE) -> MidwatchError:

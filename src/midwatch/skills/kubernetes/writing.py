@@ -138,7 +138,9 @@ async def send(cluster: Cluster, arguments: Sequence[str], body: str, *about: Ob
         raise MidwatchError(error.code, cause, error.fix) from None
     except ValueError:
         raise MidwatchError(
-            failures.UNANSWERED, f"kubectl's answer in context {cluster.context} is no JSON."
+            failures.UNANSWERED,
+            f"kubectl's answer in context {cluster.context} is no JSON.",
+            "Check that kubectl is no wrapper which prints more.",
         ) from None
 
 

@@ -155,7 +155,8 @@ class Api:
         try:
             refusal = msgspec.json.decode(attempt.body, type=_Refusal)
             said = visible(self.config.redactor.text(refusal.error)[:2000])
-            return MidwatchError("PROMETHEUS_QUERY_FAILED", f"{clip(refusal.error_type, 40)}: {said}")
+            cause = f"{clip(refusal.error_type, 40)}: {said.rstrip('.')}."
+            return MidwatchError("PROMETHEUS_QUERY_FAILED", cause, "Correct the query, or ask for less.")
         except msgspec.DecodeError:
             pass
         if status == 404 and attempt.body:
@@ -163,7 +164,8 @@ class Api:
             return MidwatchError("PROMETHEUS_WRONG_PATH", cause, fix)
         if status >= 500 or status == 429:
             return Unavailable("PROMETHEUS_UNAVAILABLE", cause, "It may be starting or overloaded. Try again.")
-        return MidwatchError("PROMETHEUS_NOT_FOUND" if status == 404 else "PROMETHEUS_REFUSED", cause)
+        fix = f"Check what was asked for, and {self.key}.url."
+        return MidwatchError("PROMETHEUS_NOT_FOUND" if status == 404 else "PROMETHEUS_REFUSED", cause, fix)
 
     def _said(self, attempt: "Attempt") -> str:
         text = self.config.redactor.text(attempt.body[:65_536].decode(errors="replace"))

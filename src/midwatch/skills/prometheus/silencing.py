@@ -115,7 +115,7 @@ async def plan_expiry(site: Site, ctx: Context, id: str) -> Plan:
             raise
         return Plan(reason=reason, target=target, preview_failed=str(error))
     if silence.status.state == "expired":
-        raise MidwatchError("PROMETHEUS_NO_SILENCE", f"Silence {id} has expired already.")
+        raise MidwatchError("PROMETHEUS_NO_SILENCE", f"Silence {id} has expired already.", "Nothing to do.")
     freed = [it for it in every if it.status.silenced_by == [silence.id] and not it.status.inhibited_by]
     lines = [
         f"Expire {silence.line(redactor)}",

@@ -88,7 +88,8 @@ class Connection:
         server, wire = self.server, self.wire
         spoken = type(error) is MCPError and not _NO_ANSWER.match(str(error))
         if spoken and (record.status < 300 or (record.status == 400 and not record.session_lost)):
-            return MidwatchError("MCP_CALL_FAILED", f"{server} answered: {failures.quoted(server, str(error))}")
+            cause = f"{server} answered: {failures.quoted(server, str(error)).rstrip('.')}."
+            return MidwatchError("MCP_CALL_FAILED", cause, "Check the input, and the server's log.")
         if record.answered:
             wire.changed()
             return CutOff(
