@@ -1,6 +1,7 @@
 """Takes what people send on a platform: stored first, and then, lane by lane, handed to the agent."""
 
 import logging
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -37,12 +38,21 @@ class Reception:
         clean = desk.config.redactor.data(payload)
         await self._arrivals.add(self.channel.platform, key, lane, position, clean, desk.clock())
 
-    async def press(self, by: Principal, address: str, action: str, typed: str | None = None) -> str | Form:
-        """A button or a form in the chat of `address`. The answer is for `by` alone, and takes a second at most."""
+    async def press(
+        self, by: Principal, address: str, action: str, typed: str | None = None, card: str | None = None
+    ) -> str | Form:
+        """A form, or a button of the message `card`, in the chat of `address`.
+
+        The answer is for `by` alone, and takes a second at most.
+        """
         try:
-            return await self._decisions.press(by, address, action, typed)
+            answer = await self._decisions.press(by, address, action, typed)
         except MidwatchError as error:
-            return str(error)
+            answer = str(error)
+        if card:
+            with suppress(Unavailable):  # the answer is true all the same, and the next press tries again
+                await self._decisions.adopt(address, action, card)
+        return answer
 
     async def rate(self, key: str, by: Principal, ref: str, good: bool, removed: bool) -> None:
         """A thumb was put on the message `ref`, or taken off. It counts only on an answer of the model's."""

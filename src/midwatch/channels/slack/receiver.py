@@ -60,6 +60,7 @@ class Click(Record, frozen=True):
     action: str
     typed: str | None = None
     trigger: str | None = None
+    card: str | None = None
 
 
 class Malformed(MidwatchError):
@@ -126,7 +127,7 @@ class Receiver:
     async def _press(self, click: Click) -> str | None:
         await self._directory.served_chat(addresses.parse(click.address)[0])
         by = await principal(click.user, self._directory, self._api.config)
-        answer = await self._reception.press(by, click.address, click.action, click.typed)
+        answer = await self._reception.press(by, click.address, click.action, click.typed, click.card)
         if not isinstance(answer, Form):
             return answer
         view = blocks.dialog(answer, f"{click.address} {answer.action}")
@@ -189,6 +190,9 @@ def _click(payload: Json) -> Any:
     if payload["type"] != "block_actions":
         return None
     # An answer in a thread that has no replies yet would be seen by nobody.
-    place = addresses.place(payload["channel"]["id"], (payload.get("message") or {}).get("thread_ts"))
+    chat, message = payload["channel"]["id"], payload.get("message") or {}
+    place, card = addresses.place(chat, message.get("thread_ts")), message.get("ts") and f"{chat}:{message['ts']}"
     action = payload["actions"][0].get("value") or ""
-    return _checked(Click(payload["user"]["id"], place.address, action, trigger=payload.get("trigger_id")))
+    return _checked(
+        Click(payload["user"]["id"], place.address, action, trigger=payload.get("trigger_id"), card=card)
+    )

@@ -30,7 +30,7 @@ class Presses:
             await self._answer(press, "This chat is not served.")
             return
         address, by = place(chat, card.topic).address, chats.principal(press.sender, chat)
-        answer = await self.reception.press(by, address, press.data)
+        answer = await self.reception.press(by, address, press.data, card=f"{card.chat.id}:{card.message_id}")
         if isinstance(answer, Form):
             await self._answer(press, await self._ask(press, address, answer))
         elif not await self._answer(press, answer):
