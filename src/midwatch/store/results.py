@@ -21,8 +21,9 @@ class StoredResults:
         self._database, self._agent = database, agent
 
     async def add(self, conversation: str, handle: str, number: int, data: bytes) -> None:
+        """It is flushed with the event that names its handle."""
         row = {"agent": self._agent, "conversation": conversation, "handle": handle, "number": number, "data": data}
-        await self._database.write(lambda connection: connection.execute(_ADD, row))
+        await self._database.write(lambda connection: connection.execute(_ADD, row), flush=False)
 
     async def discard(self, conversation: str, handle: str) -> None:
         statement = result_chunks.delete().filter_by(agent=self._agent, conversation=conversation, handle=handle)

@@ -4,8 +4,10 @@ import asyncio
 import codecs
 import re
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
+from functools import partial
 
 from midwatch.errors import MidwatchError
 from midwatch.records import new_id
@@ -54,12 +56,16 @@ class Results:
             if len(first) <= SHOWN_BYTES and (small := self._whole(first.decode(errors="replace"))):
                 return small
             handle = new_id()
+            # A thread of its own: those of the loop serve the store's reads, and each would keep the memory it used.
+            thread = ThreadPoolExecutor(1, "midwatch-digest")
             try:
-                return await self._store(handle, first, batches)
+                return await self._store(handle, first, batches, thread)
             except BaseException:
                 with suppress(MidwatchError):  # the store may be what failed
                     await self._stored.discard(self._conversation, handle)
                 raise
+            finally:
+                thread.shutdown(wait=False)
 
     def chunks(self, handle: str) -> AsyncIterator[bytes]:
         """None at all for a handle that this conversation does not have."""
@@ -74,23 +80,24 @@ class Results:
         clean = self.clean(text)
         return Captured(clean) if len(clean.encode()) <= SHOWN_BYTES else None
 
-    async def _store(self, handle: str, batch: bytes, batches: AsyncIterator[bytes]) -> Captured:
+    async def _store(self, handle: str, batch: bytes, batches: AsyncIterator[bytes], thread: Executor) -> Captured:
+        aside = partial(asyncio.get_running_loop().run_in_executor, thread)
         cleaner, digest, number, room = _Cleaner(self._redactor), Digest(), 0, MOST_BYTES
         while batch:
             following = await anext(batches, b"")
             cut_short = len(batch) + bool(following) > room
             last = cut_short or not following
-            chunk = await asyncio.to_thread(cleaner.feed, batch[:room], last, cut_short)
+            chunk = await aside(cleaner.feed, batch[:room], last, cut_short)
             if last and not cut_short and not number and len(chunk) <= SHOWN_BYTES:
                 return Captured(chunk.decode())
             if chunk:
                 adding = self._stored.add(self._conversation, handle, number, chunk)
-                await asyncio.gather(adding, asyncio.to_thread(digest.feed, chunk))
+                await asyncio.gather(adding, aside(digest.feed, chunk))
                 number += 1
             batch, room = b"" if last else following, room - len(batch)
         note = f"INCOMPLETE: reading stopped at the limit of {MOST_BYTES >> 20} MB; ask for less." * cut_short
         # Again, since the digest shows what JSON's escapes stood for.
-        text = self._redactor.text(await asyncio.to_thread(digest.text, handle, note))
+        text = self._redactor.text(await aside(digest.text, handle, note))
         return Captured(text, handle, cut_short)
 
 

@@ -3,17 +3,22 @@
 import codecs
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
+from json.encoder import encode_basestring
 from typing import Any
 
+from midwatch.tools.digest import rows
+from midwatch.tools.digest.rows import Rows
+
 Path = tuple[str | int, ...]
-Visit = Callable[[Path, Any], None]
 
 _LONGEST_ROW = 64 * 1024
 _LONGEST_FIELD = 1000
 _LINES_OF_A_TEXT = 20
 _DEEPEST = 32
+_SINGLY = 64
+"""So many members of a list or an object are taken one by one: at its start, and where many at once failed."""
 
 _decode = json.JSONDecoder().raw_decode
 _GAP = re.compile(r"[\s,]*")
@@ -25,10 +30,20 @@ class LongText:
     """Stands for a string that was laid out as lines."""
 
 
+class Visitor:
+    """Is told what a document holds, in its order."""
+
+    def add(self, path: Path, value: Any) -> None:
+        pass
+
+    def add_rows(self, path: Path, rows: Rows) -> None:
+        pass
+
+
 def jq_step(step: str | int) -> str:
     if isinstance(step, int):
         return f"[{step}]"
-    return f".{step}" if step.isascii() and step.isidentifier() else f".{json.dumps(step, ensure_ascii=False)}"
+    return f".{step}" if step.isascii() and step.isidentifier() else f".{encode_basestring(step)}"
 
 
 def jq_path(path: Path) -> str:
@@ -56,6 +71,12 @@ class _Open:
     shown: str
     is_list: bool
     length: int = 0
+    singly_until: int = _SINGLY
+
+    @property
+    def longest(self) -> int:
+        """Of a member that is one line."""
+        return _LONGEST_ROW if self.is_list else _LONGEST_FIELD
 
 
 class Document:
@@ -64,8 +85,8 @@ class Document:
     From where the JSON ends or breaks, the text passes as it is.
     """
 
-    def __init__(self, visit: Visit) -> None:
-        self._visit = visit
+    def __init__(self, visitor: Visitor) -> None:
+        self._visitor = visitor
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._text, self._at = "", 0
         self._open: list[_Open] = []
@@ -92,7 +113,7 @@ class Document:
             return ""
         if (gap := _GAP.match(text, at)) and gap.end() > at:
             self._at = gap.end()
-            return ""
+            return self._many(at) if at and self._open else ""
         if not self._open:
             self._begun = True
             return self._value(at, (), ".", 0)
@@ -103,13 +124,32 @@ class Document:
             self._open.pop()
             return ""
         if parent.is_list:
-            step, parent.length = parent.length, parent.length + 1
+            step = parent.length
         elif key := _KEY.match(text, at):
             step, at = json.loads(key[1]), key.end()
         else:
             raise ValueError("no key")
-        shown = (parent.shown if parent.path or parent.is_list else "") + jq_step(step)
-        return self._value(at, (*parent.path, step), shown, _LONGEST_ROW if parent.is_list else _LONGEST_FIELD)
+        parent.length += 1
+        return self._value(at, (*parent.path, step), parent.shown + jq_step(step), parent.longest)
+
+    def _many(self, gap: int) -> str:
+        """The lines that `_value` would make of the next members, if each of them is one line."""
+        text, at, parent = self._text, self._at, self._open[-1]
+        if parent.length < parent.singly_until:
+            return ""
+        joint = text[gap - 1 : at + (10 if text.startswith("{", at) else 1)]
+        found = rows.split(text, at, at + _LONGEST_ROW, joint, parent.length if parent.is_list else None)
+        long = [bytes(it) for it in found.values if len(it) > _LONGEST_FIELD] if found else []
+        if not found or any(len(it) > parent.longest or it.count(rb"\n") >= _LINES_OF_A_TEXT for it in long):
+            parent.singly_until = parent.length + _SINGLY
+            return ""
+        self._visitor.add_rows(parent.path, found)
+        self._at, parent.length = found.end, parent.length + len(found.values)
+        steps = found.steps if parent.is_list else (jq_step(step).encode() for step in found.steps)
+        form = parent.shown.encode(errors="replace").replace(b"%", b"%%") + (b"[%d]" if parent.is_list else b"%b")
+        # NUL stands for the end of a line until the indentation is gone.
+        lines = b"".join(map((form + b": %b\0").__mod__, zip(steps, found.values, strict=True)))
+        return _INDENT.sub("", lines.decode()).replace("\0", "\n")
 
     def _value(self, at: int, path: Path, shown: str, longest: int) -> str:
         text = self._text
@@ -120,7 +160,7 @@ class Document:
         else:
             size = end - at
             if size <= longest and (size <= _LONGEST_FIELD or text.count("\\n", at, end) < _LINES_OF_A_TEXT):
-                self._visit(path, value)
+                self._visitor.add(path, value)
                 self._at = end
                 return f"{shown}: {_INDENT.sub('', text[at:end])}\n"
         if not text.startswith(('"', "[", "{"), at) or len(path) > _DEEPEST:
@@ -128,10 +168,10 @@ class Document:
         self._at = at + 1
         if text[at] == '"':
             self._in_string = True
-            self._visit(path, LongText())
+            self._visitor.add(path, LongText())
             return f"{shown}:\n"
-        self._open.append(_Open(path, shown, text[at] == "["))
-        self._visit(path, [] if text[at] == "[" else {})
+        self._open.append(_Open(path, shown if path or text[at] == "[" else "", text[at] == "["))
+        self._visitor.add(path, [] if text[at] == "[" else {})
         return ""
 
     def _string(self) -> str:

@@ -5,7 +5,7 @@ import string
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress
 
 from midwatch.tools.digest import trouble
 from midwatch.tools.digest.lines import Block, excerpt
@@ -18,6 +18,12 @@ _MOST_WORDS = 50_000
 _CROWD = 16
 """A word in this many kinds is common, and this many kinds that differ only in uncommon words are one."""
 
+_FIRST_SORTED = 50_000
+_BYTES_A_SORTED = 2000
+"""Sorting a line takes 10 µs. After the first, one more distinct line is sorted for each so many bytes."""
+_FEW = 3
+
+_NO_PUNCTUATION = (string.ascii_letters + string.digits + "-_+/").encode() + bytes(range(128, 256))
 _SIGNS = string.punctuation.encode()
 # Bytes past ASCII become letters, so that the words of any language count as words.
 _TO_WORDS = bytes.maketrans(
@@ -52,7 +58,12 @@ class Folding:
     def __init__(self) -> None:
         self.forgot = False
         """There were too many kinds to keep, so a count may be too low."""
+        self.skimmed_from = 0
+        """The line from which there were too many distinct ones to sort them all."""
+        self._room = _FIRST_SORTED
         self._kinds: dict[_Key, Kind] = {}
+        self._seen: dict[bytes, Kind] = {}
+        """The kind of a line without its hex digits, so that what recurs is sorted once."""
         self._crowds: dict[_Key, Kind] = {}
         self._common: dict[bytes | None, bytes | None] = {}
         self._forgotten: Counter[bytes | None] = Counter()
@@ -60,17 +71,29 @@ class Folding:
     def feed(self, block: Block) -> None:
         # Python sees only one of the lines that are the same without their hex digits: in most logs, very few.
         rough = trouble.SERVER_ERROR.sub(b"\0", block.data).translate(None, b"0123456789abcdef").split(b"\n")[:-1]
-        lines, numbers = block.lines(), range(block.first, block.first + len(rough))
-        firsts = dict(zip(reversed(rough), reversed(numbers), strict=True))
-        lasts = dict(zip(rough, numbers, strict=True))
-        for alike, count in Counter(rough).items():
-            line = lines[firsts[alike] - block.first]
+        lines, counts = block.lines(), Counter(rough)
+        firsts = dict(zip(reversed(rough), reversed(range(len(rough))), strict=True))
+        lasts = dict(zip(rough, range(len(rough)), strict=True)) if len(counts) < len(rough) else firsts
+        for alike in counts.keys() & self._seen.keys():
+            known = self._seen[alike]
+            known.count, known.last = known.count + counts.pop(alike), max(known.last, block.first + lasts[alike])
+        self._room += len(block.data) // _BYTES_A_SORTED
+        chosen = list(counts)
+        if len(chosen) > self._room:
+            self.forgot, self.skimmed_from = True, self.skimmed_from or block.first
+            chosen = sorted(counts.keys() & _skim(block, rough, counts, self._room), key=firsts.__getitem__)
+        self._room = max(0, self._room - len(chosen))
+        for alike in chosen:
+            line = lines[firsts[alike]]
             severity = trouble.severity(line)
             if len(line) > WIDTH:
                 line = excerpt(line, WIDTH, trouble.position(line, severity))
             key = severity, tuple(filter(bytes.isalpha, line.translate(_TO_WORDS).split()))
-            kind = Kind(line, severity, count, firsts[alike], lasts[alike])
-            if (known := self._kinds.setdefault(key, kind)) is not kind:
+            kind = Kind(line, severity, counts[alike], block.first + firsts[alike], block.first + lasts[alike])
+            known = self._kinds.setdefault(key, kind)
+            if len(self._seen) < 2 * _MOST_KINDS and len(alike) <= 2 * WIDTH:
+                self._seen[alike] = known
+            if known is not kind:
                 known.absorb(kind)
             elif len(self._kinds) > _MOST_KINDS:
                 self._thin()
@@ -90,6 +113,7 @@ class Folding:
             self._kinds, self._crowds, self.forgot = kept, _notable(self._crowds), True
 
     def _fold_crowds(self) -> None:
+        self._seen.clear()
         if len(self._common) < _MOST_WORDS:
             counts = Counter(_words(self._kinds))
             self._common.update((word, word) for word, count in counts.items() if count >= _CROWD)
@@ -113,6 +137,18 @@ class Folding:
         }
         for (_, words), kind in self._kinds.items():
             kind.novelty = sum(map(weights.__getitem__, words))
+
+
+def _skim(block: Block, rough: list[bytes], counts: Counter[bytes], room: int) -> set[bytes]:
+    """All with a sign of trouble, and `room` others: those with rare punctuation, and the most frequent."""
+    marks = block.data.translate(None, _NO_PUNCTUATION).split(b"\n")[:-1]
+    rare = {mark for mark, count in Counter(marks).items() if count <= _FEW}
+    odd = list(compress(rough, map(rare.__contains__, marks)))
+    return {
+        *map(rough.__getitem__, trouble.lines_in(block.data)),
+        *odd[: room // 2],
+        *sorted(counts, key=counts.__getitem__, reverse=True)[: room // 2],
+    }
 
 
 def _words(keys: Iterable[_Key]) -> Iterator[bytes | None]:

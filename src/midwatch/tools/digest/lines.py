@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from midwatch.tools.digest.document import Document, Visit, starts_a_document
+from midwatch.tools.digest.document import Document, Visitor, starts_a_document
 
 LONGEST_LINE = 1 << 20
 
@@ -25,16 +25,16 @@ class Block:
 class Lines:
     """Give it the chunks of a result as they were stored, and then an empty one."""
 
-    def __init__(self, visit: Visit = lambda path, value: None) -> None:
+    def __init__(self, visitor: Visitor | None = None) -> None:
         self.count = 0
         self.broken_up = False
         """A line was too long to hold, and counts as several."""
         self.document: Document | None = None
-        self._visit, self._begun, self._rest = visit, False, b""
+        self._visitor, self._begun, self._rest = visitor or Visitor(), False, b""
 
     def feed(self, chunk: bytes) -> Block:
         if not self._begun and starts_a_document(chunk):
-            self.document = Document(self._visit)
+            self.document = Document(self._visitor)
         self._begun, last = True, not chunk
         data = self._rest + (self.document.feed(chunk, last) if self.document else chunk)
         end = len(data) if last else data.rfind(b"\n") + 1

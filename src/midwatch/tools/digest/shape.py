@@ -2,12 +2,20 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from midwatch.tools.digest import trouble
-from midwatch.tools.digest.document import LongText, Path, jq_path, jq_step
+import msgspec
 
+from midwatch.tools.digest import trouble
+from midwatch.tools.digest.document import LongText, Path, Visitor, jq_path, jq_step
+from midwatch.tools.digest.rows import Rows
+
+MOST_COUNTED = 1_000_000
+"""Counting values is slow. Rows after this many are only folded, which still finds their errors."""
+_VALUES_OF_A_ROW = 6
+"""What a row costs by itself."""
 _MOST_FIELDS = 5000
 _MOST_KEYS = 48
 """An object with more is a map, whose other members count as the items of a list."""
@@ -37,19 +45,35 @@ class _Field:
     most: float = float("-inf")
 
 
-class Shape:
+class Shape(Visitor):
     def __init__(self) -> None:
-        self.rows = 0
-        self._root, self._fields = _Field(), 0
+        self.rows = self.counted_rows = 0
+        self.partial = False
+        self._root, self._fields, self._room = _Field(), 0, MOST_COUNTED
         self._row: tuple[Path, Any] = (), None
 
     def add(self, path: Path, value: Any) -> None:
+        is_row = isinstance(value, dict | list) and bool(value)
+        self.rows += is_row
+        is_top_field = len(path) == 1 and isinstance(path[0], str) and len(self._root.members) < _MOST_KEYS
+        if self._room <= 0 and not is_top_field:
+            self.partial = True
+            return
         node = self._root
         for step in path:
             node = self._child(node, step)
-        self.rows += isinstance(value, dict | list) and bool(value)
-        self._row = path, value
+        self._row, self._room = (path, value), self._room - _VALUES_OF_A_ROW
+        self.counted_rows += 1
         self._count(node, value, len(path))
+
+    def add_rows(self, path: Path, rows: Rows) -> None:
+        if self._room <= 0:
+            self.partial = True
+            self.rows += len(rows.values) * bytes(rows.values[0]).startswith((b"[", b"{"))
+            return
+        for step, value in zip(rows.steps, rows.values, strict=True):
+            with suppress(msgspec.DecodeError, RecursionError):  # such as a number out of range
+                self.add((*path, step), msgspec.json.decode(value))
 
     def outline(self, room: int) -> str:
         """As deep as fits."""
@@ -82,6 +106,7 @@ class Shape:
     def _count(self, node: _Field, value: Any, depth: int) -> None:
         kind = type(value)
         node.count += 1
+        self._room -= 1
         node.types.add(kind)
         if kind is dict or kind is list:
             if depth < _DEEPEST:

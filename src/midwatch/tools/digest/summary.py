@@ -1,20 +1,16 @@
 """The digest of a large result, built as its chunks arrive."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import msgspec
 
 from midwatch.tools.digest import trouble
-from midwatch.tools.digest.document import Path
 from midwatch.tools.digest.folding import WIDTH, Folding, Kind
 from midwatch.tools.digest.lines import Block, Lines, excerpt
 from midwatch.tools.digest.shape import Shape
 
 DIGEST_BYTES = 3500
 
-_SHAPED_BYTES = 24 << 20
-"""Counting values is slow. Rows after this much are only folded, which still finds their errors."""
 _EDGE_LINES = 3
 _LAST_WIDTH = 160
 _RARE = 3
@@ -25,8 +21,8 @@ class Digest:
 
     def __init__(self) -> None:
         self.size = 0
-        self._shape, self._folding, self._lines = Shape(), Folding(), Lines(self._visit)
-        self._json_lines = self._unshaped = False
+        self._shape, self._folding = Shape(), Folding()
+        self._lines, self._json_lines = Lines(self._shape), False
         self._head: list[tuple[int, bytes]] = []
         self._tail: list[tuple[int, bytes]] = []
 
@@ -50,7 +46,7 @@ class Digest:
         is_rows = bool(self._lines.document) and 2 * self._shape.rows > self._lines.count
         if is_json:
             room = 1100 if is_rows else 500
-            title = f"Shape of the first {_size(_SHAPED_BYTES)}" if self._unshaped else "Shape"
+            title = f"Shape of the first {self._shape.counted_rows} lines" if self._shape.partial else "Shape"
             page.section(title, [excerpt(self._shape.outline(room).encode(), room).decode()], room + 50)
             unusual = (excerpt(row.encode(errors="replace"), 400).decode() for row in self._shape.unusual())
             page.section("Unusual", unusual, 900 if is_rows else 420)
@@ -73,27 +69,20 @@ class Digest:
         return "\n".join(page.lines)
 
     def _heading(self, handle: str, is_json: bool, note: str) -> str:
-        count = self._lines.count
+        count, skimmed = self._lines.count, self._folding.skimmed_from
         facts = [
             f"[{_size(self.size)}{' of JSON' * is_json}, {count} line{'s' * (count != 1)},",
             f"stored as handle {handle}.",
             f"Read it with results__grep, results__page{', results__jq' * is_json}.",
             note,
             "A line over 1 MB counts as several." * self._lines.broken_up,
+            f"Lines vary much, so from line {skimmed} those that show no trouble were sampled." * bool(skimmed),
             "Digest, by line number; xN counts similar lines" + ", at least" * self._folding.forgot + ".]",
         ]
         return " ".join(filter(None, facts))
 
-    def _visit(self, path: Path, value: Any) -> None:
-        if self.size <= _SHAPED_BYTES or (len(path) == 1 and isinstance(path[0], str)):
-            self._shape.add(path, value)
-        else:
-            self._unshaped = True
-            self._shape.rows += isinstance(value, dict | list)
-
     def _shape_lines(self, block: Block) -> None:
-        if self.size > _SHAPED_BYTES:
-            self._unshaped = True
+        if self._shape.partial:
             return
         for index, line in enumerate(block.lines(), block.first - 1):
             try:

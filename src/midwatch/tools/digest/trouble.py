@@ -1,6 +1,7 @@
 """How much a line sounds like something gone wrong."""
 
 import re
+from collections.abc import Iterator
 
 import re2
 
@@ -16,6 +17,7 @@ _SIGNS = {
     FATAL: rb"(?i)\b(?:fatal|panic|crit(?:ical)?|emerg|segfault|sigsegv)\b|oom.?kill|out ?of ?memory|crashloop",
 }
 _PATTERNS = {level: re2.compile(sign) for level, sign in _SIGNS.items()}
+_ANY = re2.compile(b"(?m)" + b"|".join(b"(?:%b)" % sign for sign in _SIGNS.values()))
 _ALL = re2.Set.SearchSet()
 for _sign in _SIGNS.values():
     _ALL.Add(_sign)
@@ -34,6 +36,15 @@ def severity(line: bytes) -> int:
     if found and WARNING + max(found) == ERROR:
         found = _ALL.Match(_DENIALS.sub(b"", line))
     return WARNING + int(max(found)) if found else NONE
+
+
+def lines_in(data: bytes) -> Iterator[int]:
+    """The index of each line that may have a severity. Each line ends with its newline."""
+    index = at = 0
+    while match := _ANY.search(data, at):
+        end = data.index(b"\n", match.start()) + 1
+        index, at = index + data.count(b"\n", at, end), end
+        yield index - 1
 
 
 def position(line: bytes, level: int) -> int:
