@@ -16,7 +16,7 @@ from midwatch.api.visit import Visiting
 from midwatch.desk import Desk
 from midwatch.gate.gate import OFFER_AFTER
 from midwatch.records import OPERATOR, Call
-from midwatch.store.census import Census
+from midwatch.store.totals import Totals
 
 router = APIRouter(prefix="/api")
 
@@ -113,23 +113,23 @@ async def read_session(visit: Visiting, id: str) -> Response:
 async def show_stats(visit: Visiting) -> Response:
     """How many conversations, turns and decisions there are."""
     visit.caller.check_decides("read every conversation")
-    census, platforms = _census(visit.desk), Counter[str]()
-    for audience, count in (await census.audiences()).items():
+    totals, platforms = _totals(visit.desk), Counter[str]()
+    for audience, count in (await totals.audiences()).items():
         platforms[_platform(audience)] += count
-    total, turns = platforms.total(), await census.questions()
+    total, turns = platforms.total(), await totals.questions()
     sessions = SessionStats(total, dict(platforms), turns, round(turns / total, 1) if total else 0)
     return answer(Stats(sessions, await decision_stats(visit.desk)))
 
 
 async def decision_stats(desk: Desk) -> DecisionStats:
-    census, after = _census(desk), desk.config.settings.learning.approval_auto_promote
-    approved, denied, grants = await census.decisions(True), await census.decisions(False), await desk.grants()
+    totals, after = _totals(desk), desk.config.settings.learning.approval_auto_promote
+    approved, denied, grants = await totals.decisions(True), await totals.decisions(False), await desk.grants()
     return DecisionStats(approved, denied, len(grants), OFFER_AFTER if after is None else after)
 
 
 async def decisions_by_call(desk: Desk) -> dict[str, dict[str, Counts]]:
     found: dict[str, dict[str, Counts]] = {}
-    for it in await _census(desk).recent_decisions():
+    for it in await _totals(desk).recent_decisions():
         command = it.input.get("command")
         key = command if isinstance(command, str) else json.dumps(it.input, sort_keys=True, separators=(",", ":"))
         counts = found.setdefault(it.tool, {}).setdefault(key, Counts(0, 0))
@@ -161,8 +161,8 @@ def _turns(entries: Sequence[e.Entry]) -> list[SessionTurn]:
     return turns
 
 
-def _census(desk: Desk) -> Census:
-    return Census(desk.store.database, desk.store.agent)
+def _totals(desk: Desk) -> Totals:
+    return Totals(desk.store.database, desk.store.agent)
 
 
 def _names(id: str, audience: str) -> tuple[str, str, str]:

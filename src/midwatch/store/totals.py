@@ -1,0 +1,57 @@
+"""Counts over all of an agent's conversations and decisions."""
+
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection, func, select
+
+from midwatch.messages import Record
+from midwatch.store.database import Database
+from midwatch.store.schema import calls, conversations, turns, waits
+
+RECENT_DECISIONS = 500
+
+
+class Decided(Record, frozen=True):
+    tool: str
+    input: dict[str, Any]
+    approved: bool
+
+
+class Totals:
+    def __init__(self, database: Database, agent: str) -> None:
+        self._database, self._agent = database, agent
+
+    async def audiences(self) -> dict[str, int]:
+        """How many conversations each has."""
+        query = select(conversations.c.audience, func.count()).filter_by(agent=self._agent)
+        query = query.group_by(conversations.c.audience)
+        return await self._database.read(lambda connection: dict(iter(connection.execute(query))))
+
+    async def questions(self) -> int:
+        query = select(func.count()).where(turns.c.agent == self._agent, turns.c.question != "")
+        return await self._database.read(lambda connection: connection.scalar(query) or 0)
+
+    async def decisions(self, approved: bool) -> int:
+        query = select(func.count()).where(waits.c.agent == self._agent, waits.c.decision == _word(approved))
+        return await self._database.read(lambda connection: connection.scalar(query) or 0)
+
+    async def recent_decisions(self) -> list[Decided]:
+        """The last `RECENT_DECISIONS` approvals, and as many denials."""
+        query = select(calls.c.tool, calls.c.input).join(waits, waits.c.id == calls.c.id)
+        query = query.where(waits.c.agent == self._agent).order_by(waits.c.decided_at.desc())
+
+        def work(connection: Connection) -> list[Decided]:
+            return [
+                Decided(tool, msgspec.json.decode(input), approved)
+                for approved in (True, False)
+                for tool, input in connection.execute(
+                    query.where(waits.c.decision == _word(approved)).limit(RECENT_DECISIONS)
+                )
+            ]
+
+        return await self._database.read(work)
+
+
+def _word(approved: bool) -> str:
+    return "approved" if approved else "denied"
