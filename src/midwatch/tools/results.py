@@ -56,7 +56,7 @@ class Results:
             if len(first) <= SHOWN_BYTES and (small := self._whole(first.decode(errors="replace"))):
                 return small
             handle = new_id()
-            # A thread of its own: those of the loop serve the store's reads, and each would keep the memory it used.
+            # Not the threads of the loop: they serve the store, and each would keep the memory that it used.
             thread = ThreadPoolExecutor(1, "midwatch-digest")
             try:
                 return await self._store(handle, first, batches, thread)
