@@ -20,7 +20,16 @@ from midwatch.errors import ConfigError, MidwatchError, suggest
 from midwatch.secrets import Redactor, find_secrets
 
 # An unset variable under these is an error only once that model, skill or channel is used.
-_CHECKED_ON_USE = ("llm", "verifier", "skills.config", "adapter", "ui", "mcp_servers", *checks.IDLE_KEYS)
+_CHECKED_ON_USE = (
+    "llm",
+    "verifier",
+    "skills.config",
+    "adapter",
+    "ui",
+    "mcp_servers",
+    "telemetry",
+    *checks.IDLE_KEYS,
+)
 
 
 @dataclass(frozen=True)
