@@ -132,7 +132,7 @@ class Monitoring(ExitStack):
         config = {
             "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
             "rule_files": ["rules.yml"],
-            "scrape_configs": [{"job_name": job, **_targets(it.address)} for job, it in (scrape or {}).items()],
+            "scrape_configs": [_job(name, target) for name, target in (scrape or {}).items()],
         }
         if alertmanager:
             config["alerting"] = {"alertmanagers": [_targets(alertmanager.url.removeprefix("http://"))]}
@@ -180,6 +180,11 @@ class Monitoring(ExitStack):
 def monitoring(tmp_path):
     with Monitoring(tmp_path) as started:
         yield started
+
+
+def _job(name, target):
+    bearer = {"authorization": {"credentials": target.token}} if hasattr(target, "token") else {}
+    return {"job_name": name, **bearer, **_targets(target.address)}
 
 
 def _targets(address):

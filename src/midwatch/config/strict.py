@@ -1,7 +1,7 @@
 """Blocks of a tool file, in which an unknown key is an error."""
 
 from collections.abc import Iterator
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -40,9 +40,13 @@ def misshapen(
 
 
 def _keys(shape: type[Shape], key: Key) -> list[str]:
+    named = False
     for name in key:
-        if isinstance(name, str):
-            shape = next(_shapes(shape.model_fields[name].annotation))
+        if named:  # an entry's own name, under a block of named entries
+            named = False
+        elif isinstance(name, str):
+            kind = shape.model_fields[name].annotation
+            shape, named = next(_shapes(kind)), get_origin(kind) is dict
     return list(shape.model_fields)
 
 

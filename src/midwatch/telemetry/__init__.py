@@ -3,20 +3,17 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from midwatch.config import Config
-from midwatch.errors import PermanentError
+from midwatch.extras import needs
 from midwatch.store import Store
 from midwatch.telemetry.logs import log_span
 from midwatch.telemetry.observer import Observer
 
 if TYPE_CHECKING:
     from midwatch.telemetry.pipeline import Pipeline
-
-_MODULES = ("opentelemetry.sdk", "opentelemetry.exporter.otlp.proto.http", "opentelemetry.exporter.prometheus")
 
 _pipelines: dict[Path, "Pipeline"] = {}
 """By data folder: the agents of a project share one, so that /metrics has them all."""
@@ -38,18 +35,6 @@ async def exposition(config: Config) -> bytes:
     return await asyncio.to_thread(_pipelines[config.data_folder].exposition)
 
 
-def check(config: Config) -> None:
-    """Raise if what `telemetry.enabled` asks for cannot be had."""
-    config.require("telemetry")
-    try:
-        installed = all(map(find_spec, _MODULES))
-    except ImportError:
-        installed = False
-    if not installed:
-        fix = 'Run `pip install ".[telemetry]"` in the midwatch folder, or set telemetry.enabled to false.'
-        raise PermanentError("EXTRA_MISSING", "telemetry.enabled needs OpenTelemetry.", fix)
-
-
 @asynccontextmanager
 async def _shared(config: Config, store: Store, clock: Callable[[], float]) -> AsyncIterator["Pipeline"]:
     from midwatch.telemetry.gauges import Watched
@@ -69,7 +54,8 @@ async def _shared(config: Config, store: Store, clock: Callable[[], float]) -> A
 
 
 def _build(config: Config) -> "Pipeline":
-    check(config)
-    from midwatch.telemetry.pipeline import Pipeline
+    config.require("telemetry")
+    with needs("telemetry", "telemetry.enabled"):
+        from midwatch.telemetry.pipeline import Pipeline
 
-    return Pipeline(config)
+        return Pipeline(config)

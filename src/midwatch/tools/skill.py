@@ -27,7 +27,7 @@ from midwatch.tools.decorator import Declared
 BUNDLED = Path(__file__).parent.parent / "skills"
 PROMPT_FILES = ("SKILL.md", "skill.md", "prompt.md")
 
-_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n.*?^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _KEYS = ("name", "description", "input_schema", "human", "read_only", "timeout")
 
@@ -218,7 +218,7 @@ class _Exports:
         bare = self.names.get("BARE_NAMES") and self.skill.folder.parent == BUNDLED
         name = own if bare else f"{self.skill.name}__{own}"
         level: Any = "approve" if human == "dynamic" else human
-        if not _NAME.fullmatch(name):
+        if not TOOL_NAME.fullmatch(name):
             raise self._problem(own, f'"{name}" is no valid tool name.', "Use up to 64 letters, digits, _ and -.")
         if level not in LEVELS:
             fix = suggest(str(human), [*LEVELS, "dynamic"], "Use None, approve, confirm, deny or dynamic.")
