@@ -8,6 +8,7 @@ from typing import Any
 
 import uvicorn
 
+from midwatch.config.ui import url_of
 from midwatch.errors import PermanentError
 
 CLOSING_SECONDS = 3
@@ -44,7 +45,7 @@ async def listening(app: Callable[..., Any], host: str, port: int, key: str) -> 
     with listener:
         serving = asyncio.create_task(server.serve([listener]))
         try:
-            yield f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+            yield url_of(host, listener.getsockname()[1])
         finally:
             server.should_exit = True
             await serving

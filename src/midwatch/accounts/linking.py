@@ -12,6 +12,7 @@ from midwatch.accounts.credentials import checked
 from midwatch.accounts.keeper import Accounts, hold_of
 from midwatch.accounts.seals import VISITOR, Seals
 from midwatch.config.auth import is_local
+from midwatch.config.ui import reachable, url_of
 from midwatch.errors import MidwatchError, PermanentError
 from midwatch.messages import Record
 from midwatch.records import Principal, new_id
@@ -51,12 +52,11 @@ class Linking:
         self.accounts, self.seals = accounts, Seals(accounts.config, accounts.clock)
         self._rows, self._holds, self._clock = accounts.rows, accounts.store.holds, accounts.clock
         ui = accounts.config.settings.ui
-        self._served_at = f"http://{f'[{ui.host}]' if ':' in ui.host else ui.host}:{ui.port}"
+        self._served_at = url_of(ui.host, ui.port)
 
     @property
     def base_url(self) -> str:
-        anywhere = self._served_at.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
-        return self.accounts.settings.link_base_url or anywhere
+        return self.accounts.settings.link_base_url or reachable(self._served_at)
 
     def serve_at(self, url: str, has_chats: bool) -> None:
         """Reads the key, so call it in a thread."""

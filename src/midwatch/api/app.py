@@ -16,10 +16,12 @@ from midwatch.api.limits import Rates
 from midwatch.api.routes import (
     account,
     alerts,
+    charts,
     chat,
     conversations,
     decisions,
     links,
+    metrics,
     probes,
     project,
     sessions,
@@ -41,7 +43,7 @@ def build(service: Service, token: str, pages: Pages) -> FastAPI:
     )
     app.state.service = service
     open = _open_routes(service)
-    guarded = (chat, trigger, alerts, conversations, decisions, account, sessions, project)
+    guarded = (chat, trigger, alerts, conversations, charts, decisions, account, sessions, project, metrics)
     for router in (*(it.router for it in guarded), open):
         app.include_router(router)
     app.mount("/v2", mubit.router)
@@ -70,7 +72,7 @@ def build(service: Service, token: str, pages: Pages) -> FastAPI:
 
 def _personal_routes() -> list[BaseRoute]:
     own = [it for it in decisions.router.routes if getattr(it, "path", "").startswith("/api/approvals")]
-    return [*chat.router.routes, *conversations.router.routes, *account.router.routes, *own]
+    return [*(route for it in (chat, conversations, charts, account) for route in it.router.routes), *own]
 
 
 def _open_routes(service: Service) -> APIRouter:

@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from midwatch.store.keys import LOOP_ROLES, TOKEN_ID, Key, Keys
 PLATFORM = "http"
 ALERTS_PATH = "/alerts"
 LOOP_PATH = "/v2/"
+_VISITOR = re.compile(rb"([!-~]+)\.visitor-([0-9a-f]{32})")
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,11 @@ class Caller:
         return self.principal.approver
 
     @property
+    def allowance(self) -> str:
+        """Whose requests it spends. All the visitors of one widget share theirs."""
+        return self.key.id if self.key else self.principal.id
+
+    @property
     def prefix(self) -> str:
         """A chat key names conversations in a space of its own, so no name can hit, or give away, another's."""
         if self.signed_in_to:  # a backend's id may be long, and hold a colon
@@ -39,17 +46,31 @@ class Caller:
         return conversation.removeprefix(self.prefix)
 
     def check_chats(self) -> None:
-        if self.key and self.key.role != "chat":
+        if self.key and self.key.role not in ("chat", "widget"):
             raise self._forbidden("chat", "Use a key whose role is chat.")
 
     def check_path(self, path: str) -> None:
         """A monitor's key lies in its config, where many can read it."""
         if self.key and self.key.role == "alerts" and path != ALERTS_PATH:
             raise self._forbidden("do anything but send alerts", "Use a key of another role.")
+        if self.key and self.key.role == "metrics" and path != "/metrics":
+            raise self._forbidden("do anything but read /metrics", "Use a key of another role.")
         if self.key and (self.key.role in LOOP_ROLES) != path.startswith(LOOP_PATH):
             if self.key.role in LOOP_ROLES:
                 raise self._forbidden("do anything but use the loop", "Use a key of another role.")
             raise self._forbidden("use the loop", "`midwatch keys create --role user` makes one that may.")
+
+    def check_scrapes(self, agents: Collection[str]) -> None:
+        if not (self.is_approver or (self.key and self.key.role == "metrics")):
+            fix = "`midwatch keys create prometheus --role metrics` makes one that may."
+            raise self._forbidden("read metrics", fix)
+        if (bound := self.agent(None)) and set(agents) != {bound}:
+            raise self._forbidden("read every agent's metrics", "Use a key that was made without --agent.")
+
+    def check_impersonal(self) -> None:
+        """Of a route that is for programs. A widget's key lies in a page, where anyone can read it."""
+        if self.key and self.key.role == "widget":
+            raise self._forbidden("do anything but chat", "Use a key of another role.")
 
     def check_alerts(self) -> None:
         if self.signed_in_to or (self.key and self.key.role != "alerts"):
@@ -105,7 +126,12 @@ class Callers:
         if scheme.lower() != b"bearer" or not (secret := secret.strip()):
             fix = "Send `Authorization: Bearer` with the token or a key."
             raise MidwatchError("UNAUTHORIZED", "The request has no bearer token.", fix)
+        if visiting := _VISITOR.fullmatch(secret):
+            return await self._visitor(visiting[1].decode(), visiting[2])
         if caller := await self.holder(secret):
+            if caller.key and caller.key.role == "widget":
+                fix = "Put it in the widget's data-key, or use a key whose role is chat."
+                raise MidwatchError("FORBIDDEN", "A widget's key works only in the widget.", fix)
             return caller
         fix = "`midwatch keys create` makes a new key."
         raise MidwatchError("UNAUTHORIZED", "The bearer token is unknown or revoked.", fix)
@@ -122,6 +148,16 @@ class Callers:
     def signature(self, text: str) -> str:
         """Changes with the operator's token, and gives nothing of it away."""
         return hmac.new(self._token, text.encode(), "sha256").hexdigest()
+
+    async def _visitor(self, secret: str, proof: bytes) -> Caller:
+        """Everyone has the key, so a visitor is known by a random number that their browser keeps."""
+        key = await self._keys.find(secret)
+        if not (key and key.role == "widget"):
+            fix = "`midwatch keys create NAME --role widget` makes one. Revoke any other that was in a page."
+            raise MidwatchError("UNAUTHORIZED", "The widget's data-key is no widget key in force.", fix)
+        id = hashlib.sha256(proof).hexdigest()[:20]
+        principal = Principal(PLATFORM, f"{key.id}.{id}", "key", name=f"{key.name} (visitor {id[:6]})")
+        return Caller(principal, key.rate(self._settings.ui), key)
 
     def _of(self, key: Key | None) -> Caller | None:
         if not key:

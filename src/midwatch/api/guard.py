@@ -31,7 +31,7 @@ class Guard:
     open: Sequence[BaseRoute]
     browsers: Browsers
     personal: Sequence[BaseRoute]
-    """Those at which a person's session will do."""
+    """Those at which a person's session, or a widget's key, will do."""
     max_body_bytes: int
     redactor: Redactor
 
@@ -48,8 +48,10 @@ class Guard:
             if not among(self.open, scope):
                 caller = scope["user"] = await self._identify(scope, headers.get(b"authorization", b""))
                 caller.check_path(scope["path"])
+                if caller.key and not among(self.personal, scope):
+                    caller.check_impersonal()
                 if scope["path"] != PROBE:
-                    self.rates.spend(caller.principal.id, caller.requests_per_minute)
+                    self.rates.spend(caller.allowance, caller.requests_per_minute)
             if "\0" in scope["path"]:
                 raise MidwatchError("BAD_REQUEST", "The path holds a NUL.", "No id has one.")
             declared = int(headers.get(b"content-length", 0))

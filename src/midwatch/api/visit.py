@@ -18,7 +18,8 @@ from midwatch.api.shapes import Problem, answer
 from midwatch.channels.station import Station
 from midwatch.desk import Desk
 from midwatch.errors import MidwatchError, suggest
-from midwatch.records import UNLINKED, Conversation, Reply
+from midwatch.records import UNLINKED, Conversation, Render, Reply
+from midwatch.store.ledger import WaitRow
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,24 @@ class Visit:
             return found
         cause = f'There is no conversation "{name[:200]}".'
         raise MidwatchError("CONVERSATION_UNKNOWN", cause, "GET /api/conversations lists them.")
+
+    def sees(self, row: WaitRow) -> bool:
+        return self.caller.is_approver or row.wait.call.asker.identity == self.caller.principal.identity
+
+    async def approval(self, id: str) -> WaitRow:
+        """Open or closed. Another's is as absent as one that never was."""
+        row = await self.desk.store.ledger.wait(id, "approval", "proposal", "selection")
+        if not (row and self.sees(row)):
+            fix = "GET /api/approvals lists them, as the console does."
+            raise MidwatchError("APPROVAL_UNKNOWN", f'There is no approval "{id[:80]}".', fix)
+        return await self.desk.approval(id)
+
+    async def render(self, conversation: str, turn: int, number: int) -> Render:
+        """A table or chart of a reply. Both count from 1."""
+        letters = await self.desk.store.journal.replies((await self.conversation(conversation)).id)
+        if 0 < turn <= len(letters) and 0 < number <= len(renders := letters[turn - 1].reply.renders):
+            return renders[number - 1]
+        raise MidwatchError("NOT_FOUND", "That reply has no such table or chart.", "Count from 1.")
 
     async def reply(self, work: Work) -> Reply:
         return self.shown(await self.service.feeds.follow(work).reply())

@@ -111,7 +111,7 @@ class Cards:
             detail = f"{start_of(detail, self._detail_room - 1, self.channel.size)}…"
         if row.decision:
             undo = [Button("Undo…", f"undo:{wait.id}")] * row.can_undo
-            return Item(title, detail, (*notes, _decided(row)), tuple(undo))
+            return Item(title, detail, (*notes, decided(row)), tuple(undo))
         if wait.kind == "approval" and wait.verdict.needs:
             needs = f"It needs {' and '.join(wait.verdict.needs)}."
             notes.append(clip(people.tally(wait, row.decided_by) if row.decided_by else needs, 200))
@@ -156,7 +156,7 @@ def _buttons(wait: Wait) -> tuple[Button, ...]:
     )
 
 
-def _decided(row: WaitRow) -> str:
+def decided(row: WaitRow) -> str:
     by = f" by {clip(', '.join(map(str, row.decided_by)), 200)}" if row.decided_by else ""
     at = when(row.decided_at or 0)
     match row.decision:

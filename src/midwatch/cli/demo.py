@@ -1,12 +1,15 @@
 """The demo, as a terminal shows it."""
 
 import asyncio
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from functools import partial
+from typing import TYPE_CHECKING
 
 from midwatch import app
+from midwatch.agent import Agent
 from midwatch.cli import card
 from midwatch.cli.dialogue import Dialogue, find_keyboard
+from midwatch.cli.signals import on_signal
 from midwatch.cli.terminal import FAILED, INTERRUPTED, OK, Terminal
 from midwatch.demo import QUESTION, scripted_model, staged
 from midwatch.errors import MidwatchError
@@ -14,8 +17,11 @@ from midwatch.models import Model
 from midwatch.models.choice import build_model
 from midwatch.showing import spent
 
+if TYPE_CHECKING:
+    from midwatch.cli.keyboard import Keyboard
 
-async def demo(terminal: Terminal, scripted: bool, yes: bool) -> int:
+
+async def demo(terminal: Terminal, scripted: bool, yes: bool, console: bool | None) -> int:
     async with AsyncExitStack() as stack:
         own = None if scripted else await _own_model(terminal, stack)
         service, config = stack.enter_context(staged())
@@ -42,14 +48,36 @@ async def demo(terminal: Terminal, scripted: bool, yes: bool) -> int:
             card.show(terminal, reply.pending[0])
             terminal.say("There is no terminal to ask on, so nothing was approved. --yes runs it unattended.")
         healthy = await asyncio.to_thread(service.is_healthy)
+        terminal.say("", f"The demo's own check: checkout is {'healthy' if healthy else 'still broken'}.")
+        if own:
+            terminal.say(f"That took {spent(dialogue.usage)}.")
+        if own and not healthy:
+            terminal.say("`midwatch demo --scripted` runs it without your model.")
+        if (keyboard if console is None else console) and not dialogue.interrupted:
+            await _show(terminal, agent, dialogue.conversation, keyboard)
+        else:
+            terminal.say("To see this incident in the console: `midwatch demo --console`.")
 
-    terminal.say("", f"The demo's own check: checkout is {'healthy' if healthy else 'still broken'}.")
-    if own:
-        terminal.say(f"That took {spent(dialogue.usage)}.")
-    if own and not healthy:
-        terminal.say("`midwatch demo --scripted` runs it without your model.")
     terminal.say("Next: `midwatch init` sets it up for your own systems.")
     return INTERRUPTED if dialogue.interrupted else FAILED if reply.error or (yes and not healthy) else OK
+
+
+async def _show(terminal: Terminal, agent: Agent, conversation: str, keyboard: "Keyboard | None") -> None:
+    """The demo's store goes when it ends, so it stays for as long as someone looks."""
+    from midwatch.cli.keyboard import Interrupted
+    from midwatch.console import alone, sessions
+
+    async with alone.serving([agent], ("127.0.0.1", 0)) as served:
+        link = await sessions.link(agent.desk, served.url, to=f"/conversations/{conversation}")
+        stop = None if keyboard else on_signal()
+        terminal.say("", "See this incident in the console, with each call and why it was allowed:", f"  {link}", "")
+        if keyboard:
+            with suppress(EOFError, Interrupted):
+                await keyboard.discard_typeahead()
+                await keyboard.read("Press Enter to end the demo. ")
+        elif stop:
+            terminal.say("Ctrl-C ends the demo.")
+            await stop.wait()
 
 
 async def _own_model(terminal: Terminal, stack: AsyncExitStack) -> Model | None:

@@ -12,6 +12,15 @@ TOKEN_FILE = "api-token"
 """In the data folder: the token that is generated where the config sets none."""
 
 
+def url_of(host: str, port: int) -> str:
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}"
+
+
+def reachable(url: str) -> str:
+    """What listens on every address is reached at loopback."""
+    return url.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
+
+
 def _origins(origins: list[str]) -> list[str]:
     for origin in origins:
         if not re.fullmatch(r"[a-z][a-z-]*://[a-z0-9.:\[\]_-]+", origin):

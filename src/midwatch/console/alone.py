@@ -2,15 +2,17 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 from midwatch import api, app, console
+from midwatch.agent import Agent
 from midwatch.alerts.receiving import Receiver
-from midwatch.alerts.routes import Routes
 from midwatch.channels.station import Station
 from midwatch.config import Config
+from midwatch.errors import Unavailable
 from midwatch.models import Model
 
 
@@ -18,6 +20,16 @@ from midwatch.models import Model
 class Served:
     stations: Mapping[str, Station]
     url: str
+
+
+class _NoAlerts(Receiver):
+    """Nothing here would look after one, so its sender must not think it delivered."""
+
+    def __init__(self) -> None:
+        pass
+
+    async def receive(self, body: bytes, source: str | None, agent: str | None) -> Counter[str]:
+        raise Unavailable("CHANNEL_NOT_SERVED", "`midwatch ui` takes no alerts.", "Send them to `midwatch run`.")
 
 
 @asynccontextmanager
@@ -29,18 +41,19 @@ async def serve(
     models: Mapping[str, Model] = {},
     clock: Callable[[], float] = time.time,
 ) -> AsyncIterator[Served]:
-    """A turn that is begun or decided here runs here, as with the command line. `run` posts its reply to a chat."""
-    stations = {}
+    """A turn that is begun or decided here runs here, as on the command line. `run` posts its reply to a chat."""
+    agents = []
     async with AsyncExitStack() as stack:
         for name in [config.agent] if only_this_agent else config.agent_names:
             own = config if name == config.agent else await asyncio.to_thread(app.load_project, config.path, name)
             opening = app.open(own, model=models.get(name), background=False, clock=clock)
-            stations[name] = Station(await stack.enter_async_context(opening))
-        yield Served(
-            stations,
-            await stack.enter_async_context(
-                api.serving(
-                    stations, list, Receiver({}, await asyncio.to_thread(Routes, config)), console.routes, at
-                )
-            ),
-        )
+            agents.append(await stack.enter_async_context(opening))
+        async with serving(agents, at) as served:
+            yield served
+
+
+@asynccontextmanager
+async def serving(agents: Sequence[Agent], at: tuple[str, int] | None) -> AsyncIterator[Served]:
+    stations = {agent.desk.store.agent: Station(agent) for agent in agents}
+    async with api.serving(stations, list, _NoAlerts(), console.routes, at) as url:
+        yield Served(stations, url)

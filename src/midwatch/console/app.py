@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
-from starlette.responses import RedirectResponse
+from starlette.responses import FileResponse, RedirectResponse
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
@@ -32,6 +32,7 @@ def build(service: Service, callers: Callers, rates: Rates) -> list[BaseRoute]:
     app = FastAPI(openapi_url=None, redirect_slashes=False, telemetry={"logs": False})
     sessions = Sessions(service.desk, callers)
     app.state.service, app.state.sessions, app.state.sections = service, sessions, SECTIONS
+    app.state.searches = {}
     app.router.routes.append(static := Mount("/static", _Static(directory=STATIC, check_dir=False)))
     app.include_router(signing_in.open)
     app.include_router(signing_in.closed, dependencies=[Depends(check_csrf)])
@@ -41,7 +42,7 @@ def build(service: Service, callers: Callers, rates: Rates) -> list[BaseRoute]:
     app.add_exception_handler(HTTPException, trouble)
     app.add_exception_handler(RequestValidationError, trouble)
     app.add_middleware(Door, sessions, rates, [static, *signing_in.open.routes])
-    return [Route("/", _home), Route(ROOT, _home), Mount(ROOT, app, name="console")]
+    return [Route("/", _home), Route(ROOT, _home), Route("/widget.js", _widget), Mount(ROOT, app, name="console")]
 
 
 def _takes(role: roles.Role) -> Callable[[Request], Awaitable[None]]:
@@ -53,3 +54,7 @@ def _takes(role: roles.Role) -> Callable[[Request], Awaitable[None]]:
 
 async def _home(request: Request) -> Response:
     return RedirectResponse(f"{ROOT}/", 303)
+
+
+async def _widget(request: Request) -> Response:
+    return FileResponse(STATIC / "widget.js", headers={"Cache-Control": "max-age=300"})

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from midwatch.accounts.linking import LINK_SECONDS
 from midwatch.api.callers import Caller, Callers
+from midwatch.config.ui import reachable
 from midwatch.console import ROOT
 from midwatch.console.roles import role_of
 from midwatch.desk import Desk
@@ -17,7 +18,11 @@ from midwatch.store.keys import Keys, new_secret
 from midwatch.store.passes import Pass, Passes
 
 
-async def link(desk: Desk, base: str, *, key: str | None = None, to: str = "") -> str:
+def base(desk: Desk, served_at: str) -> str:
+    return desk.config.settings.ui.url or reachable(served_at)
+
+
+async def link(desk: Desk, served_at: str, *, key: str | None = None, to: str = "") -> str:
     """Signs in the operator, or the holder of the key with that id, and leads to the path `to`."""
     if key is not None:
         if not (found := await Keys(desk.store.database).get(key)):
@@ -25,7 +30,7 @@ async def link(desk: Desk, base: str, *, key: str | None = None, to: str = "") -
         role_of(found)
     secret, held = new_secret("mwl_"), Pass(key) if key else Pass(operator=desk.operator)
     await Passes(desk.store.database, "link").add(secret, held, desk.clock(), LINK_SECONDS)
-    return f"{desk.config.settings.ui.url or base}{ROOT}/link/{secret}{'?' + urlencode({'to': to}) if to else ''}"
+    return f"{base(desk, served_at)}{ROOT}/link/{secret}{'?' + urlencode({'to': to}) if to else ''}"
 
 
 async def end_all(desk: Desk) -> int:

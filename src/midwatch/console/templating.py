@@ -23,7 +23,7 @@ STATIC = Path(__file__).with_name("static")
 
 # With no rule for links, images or HTML, each stays the text that it was written as.
 _MARKDOWN = MarkdownIt("js-default", {"breaks": True}).disable(["link", "image", "autolink", "reference", "entity"])
-_UNITS = ((86_400, "d"), (3600, "h"), (60, "min"), (1, "s"))
+_UNITS = ((86_400, "d"), (3600, "h"), (60, "min"))
 
 
 async def render(template: str, context: Mapping[str, Any]) -> str:
@@ -45,10 +45,10 @@ def ticks(text: str) -> Markup:
 
 
 def duration(seconds: float) -> str:
-    if seconds < 1:
-        return f"{max(seconds, 0) * 1000:.0f} ms"
-    if seconds < 10:
-        return f"{seconds:.1f} s"
+    return showing.duration(max(seconds, 0))
+
+
+def _roughly(seconds: float) -> str:
     return next(f"{seconds // size:.0f} {unit}" for size, unit in _UNITS if seconds >= size)
 
 
@@ -59,7 +59,7 @@ def ago(context: Context, at: float) -> Markup:
     if abs(passed) < 60:
         words = "just now" if passed > -1 else "in under a minute"
     else:
-        words = f"{duration(passed)} ago" if passed > 0 else f"in {duration(-passed)}"
+        words = f"{_roughly(passed)} ago" if passed > 0 else f"in {_roughly(-passed)}"
     exactly = datetime.fromtimestamp(at, UTC).isoformat(timespec="seconds")
     return Markup('<time datetime="{}" title="{}">{}</time>').format(exactly, when(at), words)
 
@@ -92,5 +92,5 @@ def _environment() -> Environment:
     )
     ours = (markdown, ticks, duration, ago, pretty, when, showing.clip, showing.exact, showing.dollars)
     environment.filters.update({each.__name__: each for each in ours}, number="{:,}".format)
-    environment.globals.update(static=static, root=ROOT)
+    environment.globals.update(static=static, root=ROOT, grant_notes=showing.GRANT_NOTES, as_json=showing.as_json)
     return environment

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any
 from urllib.parse import quote, unquote, urlencode
 
@@ -9,10 +10,12 @@ from fastapi import Depends, Request, Response
 from starlette.responses import HTMLResponse, RedirectResponse
 
 from midwatch.api.failures import explain, refusal
+from midwatch.api.feeds import Feed
 from midwatch.api.visit import Service, Visit
 from midwatch.console import ROOT, roles
 from midwatch.console.section import Section
 from midwatch.console.templating import render
+from midwatch.records import Ticket
 from midwatch.showing import clip
 from midwatch.store.overview import Overview
 
@@ -42,6 +45,15 @@ class View(Visit):
     def sections(self) -> list[Section]:
         return [section for section in self.request.app.state.sections if self.has(section.role)]
 
+    @property
+    def audience(self) -> str | None:
+        """The only one whose conversations this caller may list. None for all."""
+        return None if self.caller.is_approver else self.caller.principal.identity
+
+    def follow(self, ticket: Ticket) -> Feed:
+        """Collects the reply, which the conversation's page shows."""
+        return self.service.feeds.follow(partial(self.agent.reply, ticket))
+
     def url(self, path: str, *names: object, **query: object) -> str:
         """Of a page, for the same agent. Each of `names` is one more segment, whatever it holds."""
         agent = self.desk.store.agent
@@ -53,9 +65,8 @@ class View(Visit):
         now, notice = self.desk.clock(), self.request.cookies.get(NOTICE)
         if "x-refresh" in self.request.headers:
             notice = None  # it is for the page that is being opened, perhaps in another tab
-        asker = None if self.caller.is_approver else self.caller.principal.identity
         waiting, paused = await asyncio.gather(
-            Overview(self.desk.store.database).waiting(now, asker), self.desk.store.pauses.in_force()
+            Overview(self.desk.store).waiting(now, self.audience), self.desk.store.pauses.in_force()
         )
         frame = {"view": self, "now": now, "waiting": waiting, "paused": paused, "notice": unquote(notice or "")}
         response = HTMLResponse(await render(template, frame | context), status)

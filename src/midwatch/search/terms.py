@@ -33,6 +33,15 @@ _every = _stemming(_builder()).build()
 _telling = _stemming(_builder().filter(Filter.custom_stopword(_AFFIX.sub("", fold(_FILLERS)).split()))).build()
 
 
+UNSTEMMED = _builder().filter(Filter.lowercase()).filter(Filter.ascii_fold()).build()
+"""For what `analysable` gives."""
+
+
+def analysable(text: str) -> str:
+    """Most text needs none of the folding that is done in Python, which is slow."""
+    return text if text.isascii() else _plain(text)
+
+
 def spaced(text: str) -> str:
     """With identifiers as words: `getPod_logs` is "get Pod logs"."""
     return _HUMP.sub(" ", text).replace("_", " ")

@@ -22,7 +22,7 @@ NAME = r"\w[\w .@-]{0,59}"
 TOKEN_ID = "operator"
 """The id of the principal behind the operator's token, which has no row here."""
 
-Role = Literal["chat", "approver", "alerts", "user", "admin"]
+Role = Literal["chat", "widget", "approver", "alerts", "metrics", "user", "admin"]
 LOOP_ROLES = ("user", "admin")
 """For other agents, which learn through the routes under /v2."""
 

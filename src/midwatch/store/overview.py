@@ -1,19 +1,114 @@
-"""What the console counts and sums."""
+"""What the console lists, counts and sums. No query here grows with the number of conversations."""
 
-from sqlalchemy import func, select
+from collections.abc import Collection
+from typing import Any
 
-from midwatch.store.database import Database
-from midwatch.store.schema import waits
+import msgspec
+from sqlalchemy import ColumnElement, Connection, func, select, tuple_
+
+from midwatch.messages import Record, Usage
+from midwatch.records import Decision, Principal, Wait
+from midwatch.store.alerts import PREFIX, Incident
+from midwatch.store.projection import DAY
+from midwatch.store.schema import conversations, incidents, turns, usage, waits
+from midwatch.store.store import Store
+
+_OWN = (turns.c.agent == conversations.c.agent) & (turns.c.conversation == conversations.c.id)
+_OPEN = waits.c.decision.is_(None)
+_ENDINGS: tuple[Decision, ...] = ("approved", "denied", "chosen", "expired", "withdrawn")
+
+
+class Listed(Record, frozen=True):
+    id: str
+    audience: str
+    updated_at: float
+    turns: int
+    cost: float
+    title: str | None
+    """Its incident's, or else the start of its first question or reply."""
+    asker: str | None
+    status: str | None
+    """Of its last reply."""
+    waits: bool
+
+
+class Closed(Record, frozen=True):
+    wait: Wait
+    decision: Decision
+    by: tuple[Principal, ...]
+    at: float
 
 
 class Overview:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, store: Store) -> None:
+        self._database, self._agent = store.database, store.agent
 
     async def waiting(self, now: float, asker: str | None = None) -> dict[str, int]:
-        """How many waits are open, by agent."""
+        """How many waits are open, for every agent that has any."""
         query = select(waits.c.agent, func.count()).group_by(waits.c.agent)
-        query = query.where(waits.c.decision.is_(None), waits.c.deadline.is_(None) | (waits.c.deadline > now))
+        query = query.where(_OPEN, waits.c.deadline.is_(None) | (waits.c.deadline > now))
         if asker:
             query = query.where(waits.c.asker == asker, waits.c.kind != "reconciliation")
         return await self._database.read(lambda connection: {row[0]: row[1] for row in connection.execute(query)})
+
+    async def closed(self, limit: int) -> list[Closed]:
+        """The latest first. One query for each ending, since only that reads an index in order."""
+        query = select(waits.c.payload, waits.c.decision, waits.c.decided_by, waits.c.decided_at)
+        query = query.filter_by(agent=self._agent).order_by(waits.c.decided_at.desc()).limit(limit)
+        rows = await self._database.read(
+            lambda connection: [row for it in _ENDINGS for row in connection.execute(query.filter_by(decision=it))]
+        )
+        decode = msgspec.json.decode
+        return [
+            Closed(decode(wait, type=Wait), decision, decode(by or "[]", type=tuple[Principal, ...]), at)
+            for wait, decision, by, at in sorted(rows, key=lambda row: -row.decided_at)[:limit]
+        ]
+
+    async def days(self, until: float, count: int) -> dict[float, Usage]:
+        """By the start of each day in UTC, the oldest first."""
+        days = range(int(until // DAY) - count + 1, int(until // DAY) + 1)
+        query = select(usage.c.day, *(usage.c[name] for name in Usage.__struct_fields__))
+        query = query.where(usage.c.agent == self._agent, usage.c.day.between(days[0], days[-1]))
+        rows = await self._database.read(lambda connection: connection.execute(query).all())
+        return {day * DAY: sum((Usage(*row[1:]) for row in rows if row.day == day), Usage()) for day in days}
+
+    async def newest(self, limit: int, audience: str | None, before: tuple[float, str] | None = None) -> list[Listed]:
+        """`before` is the time and the id of the last one that was seen."""
+        where = [] if audience is None else [conversations.c.audience == audience]
+        if before:
+            place = tuple_(conversations.c.updated_at, conversations.c.id)
+            where += [conversations.c.updated_at <= before[0], place < before]
+        return await self._listed(limit, *where)
+
+    async def named(self, ids: Collection[str]) -> dict[str, Listed]:
+        return {it.id: it for it in await self._listed(None, conversations.c.id.in_(ids))}
+
+    async def _listed(self, limit: int | None, *where: ColumnElement[bool]) -> list[Listed]:
+        def first(column: Any, *order: Any) -> Any:
+            return select(column).where(_OWN).order_by(*order).limit(1).scalar_subquery()
+
+        opening = (turns.c.question == "", turns.c.seq)
+        text = func.substr(func.coalesce(func.nullif(turns.c.question, ""), turns.c.answer), 1, 200)
+        query = select(
+            conversations.c.id,
+            conversations.c.audience,
+            conversations.c.updated_at,
+            select(func.count()).where(_OWN, turns.c.question != "").scalar_subquery(),
+            select(func.coalesce(func.sum(turns.c.cost), 0.0)).where(_OWN).scalar_subquery(),
+            first(text, *opening),
+            first(turns.c.asker, *opening),
+            first(turns.c.status, turns.c.seq.desc()),
+            select(waits.c.id).filter_by(agent=self._agent, conversation=conversations.c.id).where(_OPEN).exists(),
+        ).where(conversations.c.agent == self._agent, *where)
+        if limit:
+            query = query.order_by(conversations.c.updated_at.desc(), conversations.c.id.desc()).limit(limit)
+
+        def work(connection: Connection) -> list[Listed]:
+            found = [Listed(*row) for row in connection.execute(query)]
+            ids = [it.id.removeprefix(PREFIX) for it in found if it.id.startswith(PREFIX)]
+            fired = select(incidents.c.payload).filter_by(agent=self._agent).where(incidents.c.id.in_(ids))
+            each = (msgspec.json.decode(it, type=Incident) for it in (connection.scalars(fired) if ids else ()))
+            titles = {it.conversation: it.title for it in each}
+            return [msgspec.structs.replace(it, title=titles.get(it.id, it.title)) for it in found]
+
+        return await self._database.read(work)

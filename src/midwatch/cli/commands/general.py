@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Context, Option
+from typer import Argument, Context, Option, Typer
 
 from midwatch.cli.commands.root import (
     Conversation,
@@ -11,6 +11,8 @@ from midwatch.cli.commands.root import (
     invoke,
     root,
 )
+
+Port = Annotated[int | None, Option("--port", min=0, max=65535, metavar="PORT", help="Default: ui.port.")]
 
 
 @root.command()
@@ -43,10 +45,47 @@ def chat(ctx: Context, conversation: Conversation = None) -> None:
 def run(
     ctx: Context, adapter: Annotated[str | None, Option(metavar="NAME", help="Serve only this channel.")] = None
 ) -> None:
-    """Serve Slack, Telegram, HTTP and the schedules."""
+    """Serve Slack, Telegram, HTTP, the console and the schedules."""
     from midwatch.cli import run
 
     invoke(ctx).run(run.run, adapter)
+
+
+ui = Typer(rich_markup_mode=None)
+root.add_typer(ui, name="ui")
+
+
+@ui.callback(invoke_without_command=True)
+def serve_ui(
+    ctx: Context,
+    host: Annotated[str | None, Option("--host", metavar="HOST", help="Default: ui.host.")] = None,
+    port: Port = None,
+) -> None:
+    """Serve the console alone, with no chats or schedules."""
+    if not ctx.invoked_subcommand:
+        from midwatch.cli import ui
+
+        invoke(ctx).run(ui.serve, host, port)
+
+
+@ui.command()
+def link(
+    ctx: Context,
+    key: Annotated[str | None, Option(metavar="ID", help="Sign in as this key, and not as the operator.")] = None,
+    port: Port = None,
+) -> None:
+    """Print a link that signs in to the console, once."""
+    from midwatch.cli import ui
+
+    invoke(ctx).run(ui.link, key, port)
+
+
+@ui.command("sign-out")
+def sign_out(ctx: Context) -> None:
+    """End every session of the console."""
+    from midwatch.cli import ui
+
+    invoke(ctx).run(ui.sign_out)
 
 
 @root.command()
@@ -68,11 +107,14 @@ def demo(
     ctx: Context,
     scripted: Annotated[bool, Option("--scripted", help="Use the scripted model even if you have one.")] = False,
     yes: Annotated[bool, Option("--yes", "-y", help="Approve the fix without asking.")] = False,
+    console: Annotated[
+        bool | None, Option(help="End by serving the incident in the console. Default: if it can ask you.")
+    ] = None,
 ) -> None:
     """Watch it find and fix a fault in a toy service."""
     from midwatch.cli import demo
 
-    invoke(ctx).run(demo.demo, scripted, yes)
+    invoke(ctx).run(demo.demo, scripted, yes, console)
 
 
 @root.command()
