@@ -59,7 +59,7 @@ def build(service: Service, token: str, pages: Pages) -> FastAPI:
         return refusal(error, redactor, request.scope["path"])
 
     callers = Callers(token, Keys(desk.store.database), desk.config.settings)
-    browsers, personal, rates = Browsers(service.stations), _personal_routes(), Rates(desk.clock)
+    browsers, personal, rates = Browsers(service.stations), _personal_routes(), Rates(desk)
     guarded_apart = pages(service, callers, rates)
     app.router.routes.extend(guarded_apart)
     app.add_middleware(

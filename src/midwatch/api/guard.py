@@ -51,7 +51,7 @@ class Guard:
                 if caller.key and not among(self.personal, scope):
                     caller.check_impersonal()
                 if scope["path"] != PROBE:
-                    self.rates.spend(caller.allowance, caller.requests_per_minute)
+                    await self.rates.spend(caller.allowance, caller.requests_per_minute)
             if "\0" in scope["path"]:
                 raise MidwatchError("BAD_REQUEST", "The path holds a NUL.", "No id has one.")
             declared = int(headers.get(b"content-length", 0))

@@ -1,30 +1,35 @@
 """How much, and how often, a caller may send."""
 
 import math
-from collections.abc import Callable
 
 from starlette.exceptions import HTTPException
 from starlette.types import Message, Receive
 
+from midwatch.desk import Desk
 from midwatch.errors import Unavailable
+from midwatch.store.rates import Debts, SharedDebts
+
+_ROUNDING = 0.001
 
 
 class Rates:
-    """A caller may spend a minute's allowance at once, and earns it back evenly."""
+    """A caller may spend a minute's allowance at once, and earns it back evenly. Replicas count together."""
 
-    def __init__(self, clock: Callable[[], float]) -> None:
-        self._clock = clock
-        self._left: dict[str, tuple[float, float]] = {}
+    def __init__(self, desk: Desk) -> None:
+        self._clock, self._tidied_at = desk.clock, desk.clock()
+        self._debts = SharedDebts(desk.store.database) if desk.store.shared else Debts()
 
-    def spend(self, caller: str, per_minute: int) -> None:
-        now = self._clock()
-        while self._left and self._left[oldest := next(iter(self._left))][1] <= now - 60:
-            del self._left[oldest]  # it has earned all back
-        left, at = self._left.pop(caller, (per_minute, now))
-        left = min(per_minute, left + max(now - at, 0) * per_minute / 60)
-        self._left[caller] = (left - 1 if left >= 1 else left, now)
-        if left < 1:
-            seconds = math.ceil((1 - left) * 60 / per_minute)
+    async def spend(self, caller: str, per_minute: int) -> None:
+        now, cost = self._clock(), 60 / per_minute
+        if now > self._tidied_at + 60:
+            self._tidied_at = now
+            await self._debts.forget(now)
+
+        def wait(repaid_at: float) -> float:
+            return repaid_at + cost - now - 60 - _ROUNDING
+
+        was = await self._debts.change(caller, lambda at: at if wait(at) > 0 else max(at, now) + cost)
+        if (seconds := math.ceil(wait(was))) > 0:
             cause = f"This caller is over its {per_minute:,} requests a minute."
             raise Unavailable("RATE_LIMITED", cause, f"Try again in {seconds} s.", seconds)
 

@@ -37,7 +37,7 @@ class Service:
     @cached_property
     def tries(self) -> Rates:
         """At signing in."""
-        return Rates(self.desk.clock)
+        return Rates(self.desk)
 
     def check_serving(self) -> None:
         """A turn begun while it drains might not get to end."""

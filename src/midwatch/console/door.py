@@ -66,7 +66,7 @@ class Door:
     async def _admit(self, request: Request) -> bool:
         session = request.cookies.get(self.sessions.cookie, "")
         if caller := await self.sessions.holder(session):
-            self.rates.spend(caller.allowance, caller.requests_per_minute)
+            await self.rates.spend(caller.allowance, caller.requests_per_minute)
             request.scope["user"], request.state.csrf = caller, csrf_token(session)
         elif request.method not in ("GET", "HEAD"):
             raise MidwatchError("UNAUTHORIZED", "You are signed out, so nothing was done.", "Reload to sign in.")

@@ -25,12 +25,12 @@ async def offer(request: Request) -> Response:
 
 @open.post("/sign-in")
 async def by_key(request: Request, key: Annotated[str, Form()] = "", to: str = "/") -> Response:
-    return await _enter(request, _sessions(request).by_key(key), to)
+    return await _enter(request, (await _sessions(request)).by_key(key), to)
 
 
 @open.post("/link/{secret}")
 async def by_link(request: Request, secret: str, to: str = "/") -> Response:
-    return await _enter(request, _sessions(request).by_link(secret), to)
+    return await _enter(request, (await _sessions(request)).by_link(secret), to)
 
 
 @closed.post("/sign-out")
@@ -42,10 +42,10 @@ async def sign_out(request: Request) -> Response:
     return response
 
 
-def _sessions(request: Request) -> Sessions:
+async def _sessions(request: Request) -> Sessions:
     """For one more try."""
     service: Service = request.app.state.service
-    service.tries.spend(f"console {request.client and request.client.host}", TRIES_PER_MINUTE)
+    await service.tries.spend(f"console {request.client and request.client.host}", TRIES_PER_MINUTE)
     sessions: Sessions = request.app.state.sessions
     return sessions
 

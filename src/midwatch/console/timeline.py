@@ -136,11 +136,15 @@ class Timeline:
                     self._calls[wait].status = "ran" if ran else "did not run"
                 return Remark(at, "check", f"{by} checked the uncertain call: it {'ran' if ran else 'did not run'}")
             case e.ReturnedLate(call, outcome):
-                return Remark(at, "warning", f"{call.tool} returned late, {outcome.status}: {outcome.text[:300]}", "warn")
+                return Remark(
+                    at, "warning", f"{call.tool} returned late, {outcome.status}: {outcome.text[:300]}", "warn"
+                )
             case e.Cancelled(by):
                 return Remark(at, "cross", f"{by} cancelled")
             case e.Rated(by, good=good, removed=False, why=why) if good is not None:
-                return Remark(at, "lessons", f"{by} rated an answer {'good' if good else 'bad'}{why and ': ' + why}")
+                return Remark(
+                    at, "lessons", f"{by} rated an answer {'good' if good else 'bad'}{why and ': ' + why}"
+                )
         return None
 
 

@@ -49,7 +49,9 @@ class _Index:
                 writer, document = writer or self.words.writer(30_000_000, 1), tantivy.Document()
                 document.add_unsigned("number", len(self.places))
                 document.add_text("audience", it.audience)
-                document.add_text("text", terms.analysable(f"{it.conversation} {it.asker} {it.question} {it.answer}"))
+                document.add_text(
+                    "text", terms.analysable(f"{it.conversation} {it.asker} {it.question} {it.answer}")
+                )
                 writer.add_document(document)
                 self.places.append(place)
                 self.recent[place] = it.at

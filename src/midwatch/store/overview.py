@@ -72,7 +72,9 @@ class Overview:
         rows = await self._database.read(lambda connection: connection.execute(query).all())
         return {day * DAY: sum((Usage(*row[1:]) for row in rows if row.day == day), Usage()) for day in days}
 
-    async def newest(self, limit: int, audience: str | None, before: tuple[float, str] | None = None) -> list[Listed]:
+    async def newest(
+        self, limit: int, audience: str | None, before: tuple[float, str] | None = None
+    ) -> list[Listed]:
         """`before` is the time and the id of the last one that was seen."""
         where = [] if audience is None else [conversations.c.audience == audience]
         if before:

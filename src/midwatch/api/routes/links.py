@@ -53,13 +53,13 @@ class _Opened:
         host = urlsplit(oauth.authorize_url if oauth else login.url if login else "").netloc
         return pages.form(settings.bot.name, host, self.link.asker, not oauth, problem, email, status)
 
-    def spend(self, email: str | None = None) -> None:
+    async def spend(self, email: str | None = None) -> None:
         """Anyone can have a visitor's link, so those are counted apart, and cannot lock a chat's people out."""
         service: Service = self.request.app.state.service
         asker, client = self.link.asker, self.request.client
         keys = {"holder": asker.identity} if asker else {"address": client.host if client else "", "visitors": ""}
         for kind, key in (keys | ({"email": email.casefold()} if email else {})).items():
-            service.tries.spend(f"{bool(asker)} {kind} {key}", TRIES_A_MINUTE[kind])
+            await service.tries.spend(f"{bool(asker)} {kind} {key}", TRIES_A_MINUTE[kind])
 
     async def finish(self, signed: SignIn) -> Response:
         desk, settings, asker = self.desk, self.desk.config.settings, self.link.asker
@@ -97,7 +97,7 @@ async def submit(request: Request, nonce: str) -> Response:
     if not (0 < len(email) <= 320 and password):
         return opened.form("Give an email address and a password.", 400)
     try:
-        opened.spend(email)
+        await opened.spend(email)
         return await opened.finish(await backend.sign_in(email, password))
     except Refused:
         return opened.form("That email address and password were not accepted.", 401, email)
@@ -121,7 +121,7 @@ async def callback(request: Request, state: str = "", code: str = "", error: str
     try:
         if error or not code:
             raise Refused("AUTH_REJECTED", f"The sign-in was refused ({error_code(error) or 'no reason given'}).")
-        opened.spend()
+        await opened.spend()
         response = await opened.finish(await backend.sign_in(code, opened.redirect, flow["verifier"]))
     except Refused as refusal:
         response = pages.message("Not linked", f"{refusal.cause} {again}", 401)
