@@ -228,6 +228,13 @@ class Judged(Record, frozen=True, tag="judged"):
     verdict: Verdict
 
 
+class Prefetched(Record, frozen=True, tag="prefetched"):
+    """A read began while the model was still writing. If the reply comes whole, it is `Called` as any other."""
+
+    call: Call
+    verdict: Verdict
+
+
 class Renewed(Record, frozen=True, tag="renewed"):
     """The approval of `call.parent` no longer held, and `call` takes its place."""
 
@@ -308,6 +315,7 @@ Event = (
     | Stopped
     | Called
     | Judged
+    | Prefetched
     | Renewed
     | CallStarted
     | CallFinished

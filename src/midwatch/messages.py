@@ -92,6 +92,8 @@ class Request(Record, frozen=True):
     """Multiplies the model's output limit, after an answer was cut off."""
     cache: bool = True
     """False for a request that nothing will follow, where writing the cache would only cost."""
+    slow: bool = False
+    """The conversation has had a pause that outlasted the usual cache, and is likely to have more."""
 
 
 class Usage(Record, frozen=True, omit_defaults=False):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from midwatch.messages import Record
+from midwatch.messages import Record, ToolUse
 from midwatch.records import Call, Conversation, Outcome, Principal
 
 
@@ -17,6 +17,12 @@ class Retrying(Record, frozen=True):
     delay: float = 0
 
 
+class CallWritten(Record, frozen=True):
+    """The model has written the whole of a call, and may go on. Only the engine is shown this."""
+
+    use: ToolUse
+
+
 class CallBegan(Record, frozen=True):
     call: Call
 
@@ -26,7 +32,7 @@ class CallEnded(Record, frozen=True):
     outcome: Outcome
 
 
-Progress = Token | Retrying | CallBegan | CallEnded
+Progress = Token | Retrying | CallWritten | CallBegan | CallEnded
 Watcher = Callable[[Progress], None]
 
 

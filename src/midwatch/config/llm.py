@@ -9,8 +9,10 @@ from midwatch.config.section import Section
 ProviderName = Literal["anthropic", "bedrock", "openai", "ollama"]
 
 # YAML reads a bare `off` as false, and a variable holds such a word as text.
-_SWITCHES = dict.fromkeys(("false", "0", "no", "off"), "off") | dict.fromkeys(("true", "1", "yes", "on"), "5m")
-Cache = Annotated[Literal["5m", "1h", "off"], BeforeValidator(lambda it: _SWITCHES.get(str(it).lower(), it))]
+_SWITCHES = dict.fromkeys(("false", "0", "no", "off"), "off") | dict.fromkeys(("true", "1", "yes", "on"), "auto")
+Cache = Annotated[
+    Literal["auto", "5m", "1h", "off"], BeforeValidator(lambda it: _SWITCHES.get(str(it).lower(), it))
+]
 Temperature = Annotated[NonNegativeFloat | None, BeforeValidator(lambda value: None if value == "" else value)]
 
 
@@ -32,7 +34,7 @@ class Options(Section):
     temperature: Temperature = None
     context_window: PositiveInt | None = None
     price: Price | None = None
-    cache: Cache = "5m"
+    cache: Cache = "auto"
     retries: NonNegativeInt = 4
     timeout: PositiveFloat = 300
 

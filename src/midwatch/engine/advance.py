@@ -9,6 +9,7 @@ from midwatch.engine.counsel import Counsel, Mind
 from midwatch.engine.flight import Flight
 from midwatch.engine.holder import Holder, Line
 from midwatch.engine.lessons import Tutor
+from midwatch.engine.prefetch import Prefetcher
 from midwatch.engine.state import State
 from midwatch.engine.steps import Ask, Brief, Compact, Judge, Listen, Note, Rest, Run, Verify, next_step
 from midwatch.gate import Gate
@@ -35,9 +36,10 @@ class Engine:
         async with self.store.holds.take(id):
             known = self._folded.pop(id, None) or (State(id), Tail())
             holder = await Holder.take(self.store.journal, known, self.clock, line)
-            flight = Flight(holder, self.gate, self.background)
+            early = Prefetcher(holder, self.gate)
+            flight = Flight(holder, self.gate, early, self.background)
             try:
-                await self._loop(holder, flight, Counsel(holder, self.mind, self.config, self.tutor))
+                await self._loop(holder, flight, Counsel(holder, self.mind, self.config, self.tutor, early))
             finally:
                 await flight.abandon()
             self._folded[id] = (holder.state, holder.tail)

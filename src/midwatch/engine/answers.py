@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -21,7 +21,8 @@ _MARKUP = re.compile(r"<(?:\w+:)?(?:tool_calls?|tool_use|function_calls|invoke n
 _TAGGED_JSON = re.compile(r"<tool_call>(.*?)(?:</tool_call>|\Z)", re.DOTALL)
 
 
-def read(completion: Completion, state: State, turn: Turn, config: Config) -> list[e.Event]:
+def read(completion: Completion, state: State, turn: Turn, config: Config, early: Sequence[Call]) -> list[e.Event]:
+    """`early` holds its first calls as `call_of` made them. Those that are still the same keep their ids."""
     transcript, redactor, settings = state.transcript, config.redactor, config.settings.routing
     assert transcript.prefix
     said = Message("assistant", completion.parts)
@@ -47,16 +48,29 @@ def read(completion: Completion, state: State, turn: Turn, config: Config) -> li
             (*(part for part in parts if isinstance(part, Text)), routing.instead_of_more(spent, uses)),
             [],
         )
-    calls = _calls(uses, turn, routing.searches(transcript.prefix), single, redactor)
+    calls = _calls(uses, turn, routing.searches(transcript.prefix), single, redactor, early)
     return [e.Answered(replace(completion, parts=parts)), *calls]
 
 
-def _calls(uses: list[ToolUse], turn: Turn, wrapped: bool, single: bool, redactor: Redactor) -> Iterator[e.Event]:
-    batch = new_id()
+def call_of(use: ToolUse, state: State, turn: Turn, redactor: Redactor, batch: str) -> Call | None:
+    """One call of a reply that is not yet whole. None if it is unsound."""
+    (clean,) = Message("assistant", tuple(_acceptable((use,), (), redactor))).uses
+    match list(_calls([clean], turn, routing.searches(state.transcript.prefix), False, redactor, ())):
+        case [e.Called(call)]:
+            return replace(call, batch=batch)
+    return None
+
+
+def _calls(
+    uses: list[ToolUse], turn: Turn, wrapped: bool, single: bool, redactor: Redactor, early: Sequence[Call]
+) -> Iterator[e.Event]:
+    batch = early[0].batch if early else new_id()
     for place, use in enumerate(uses):
         meant = routing.unwrapped(use, redactor) if wrapped and use.name == CALL.name else use
         use = meant or use
-        call = Call(new_id(), use.name, use.input, turn.asker, batch, use_id=use.id, malformed=use.malformed)
+        same = place < len(early) and (early[place].tool, early[place].input) == (use.name, use.input)
+        id = early[place].id if same else new_id()
+        call = Call(id, use.name, use.input, turn.asker, batch, use_id=use.id, malformed=use.malformed)
         yield e.Called(call)
         if not meant or (single and place):
             yield e.CallFinished(call.id, routing.ONE_TOOL if meant else routing.BAD_WRAPPER)

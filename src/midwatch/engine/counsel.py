@@ -1,7 +1,6 @@
 """The steps that involve a model."""
 
 import asyncio
-import codecs
 import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -12,14 +11,15 @@ from msgspec.structs import replace
 from midwatch import events as e
 from midwatch.config import Config
 from midwatch.engine import answers, compaction, lessons, limits, prompt, routing
+from midwatch.engine.draft import Draft
 from midwatch.engine.holder import Holder
+from midwatch.engine.prefetch import Prefetcher
 from midwatch.engine.state import Turn
 from midwatch.errors import MidwatchError
 from midwatch.messages import Completion, Message, Request
 from midwatch.models import CONTEXT_OVERFLOW, STALE_THINKING, Model
-from midwatch.progress import Progress, Retrying, Token, Watcher, ignore
-from midwatch.records import Conversation, Failure, Principal
-from midwatch.secrets import Redactor
+from midwatch.progress import Retrying, ignore
+from midwatch.records import Conversation, Failure, Principal, new_id
 from midwatch.tools.catalogue import Catalogue
 from midwatch.tools.finder import Match
 from midwatch.tools.offers import Offer
@@ -59,6 +59,7 @@ class Counsel:
     mind: Mind
     config: Config
     tutor: lessons.Tutor
+    early: Prefetcher
 
     async def brief(self, turn: Turn) -> None:
         holder, settings, found = self.holder, self.config.settings, None
@@ -92,11 +93,12 @@ class Counsel:
             for tool, request in routing.served(holder.state, turn):
                 self.mind.learn(tool, request, holder.conversation)
         shown = ignore if routing.needs_a_call(turn, settings) else holder.watch  # it may yet be small talk
-        watch = _RedactedWatcher(shown, self.config.redactor)
-        match await self._consult(turn, self.mind.model, prompt.request(transcript, turn), watch):
+        draft = Draft(shown, self.config.redactor, holder.line.bell.set, prefetches=settings.mode != "single")
+        await self.early.drop()
+        match await self._consult(turn, self.mind.model, prompt.request(transcript, turn), draft):
             case Completion() as completion:
-                watch.end()
-                events = answers.read(completion, holder.state, turn, self.config)
+                draft.end()
+                events = answers.read(completion, holder.state, turn, self.config, draft.calls)
                 holder.note(*events)
                 if isinstance(events[0], e.Faulted):
                     holder.watch(Retrying("the model's reply could not be used"))
@@ -136,7 +138,7 @@ class Counsel:
                 self.holder.note(e.Verified(f"This answer could not be verified. {message}"))
 
     async def _consult(
-        self, turn: Turn, source: Callable[[], Awaitable[Model]], request: Request, watch: Watcher = ignore
+        self, turn: Turn, source: Callable[[], Awaitable[Model]], request: Request, draft: Draft | None = None
     ) -> Completion | Failure | None:
         """One request, within the turn's limits and with an ear on the inbox. None if the turn is cancelled."""
         holder, allowed = self.holder, self.config.settings.limits
@@ -147,14 +149,16 @@ class Counsel:
         async def complete() -> Completion | Failure:
             try:
                 async with asyncio.timeout(allowed.turn_seconds - turn.seconds) as deadline:
-                    return await (await source()).complete(request, watch)
+                    return await (await source()).complete(request, draft or ignore)
             except Exception as error:
                 return limits.out_of_time(allowed) if deadline.expired() else self._failure(error)
 
         task = holder.start(complete())
         try:
             while not task.done() and not turn.cancelled:
-                await holder.listen([task])
+                await holder.listen(lambda: task.done() or bool(draft and draft.written))
+                if draft and not task.done():
+                    await self._prefetch(draft, turn)
         finally:
             if task.cancel():
                 await asyncio.wait([task])
@@ -162,6 +166,15 @@ class Counsel:
         if isinstance(result, Completion):
             holder.note(e.Spent(result.model, result.usage))
         return None if turn.cancelled else result
+
+    async def _prefetch(self, draft: Draft, turn: Turn) -> None:
+        while draft.written and not turn.cancelled:
+            calls, use = draft.calls, draft.written.popleft()
+            batch = calls[0].batch if calls else new_id()
+            if call := answers.call_of(use, self.holder.state, turn, self.config.redactor, batch):
+                calls.append(call)
+            if not (call and await self.early.offer(call)):
+                draft.stop_prefetching()
 
     async def _offers(self, turn: Turn, single: bool) -> list[Offer] | None:
         """The best matches for the turn's message. None if the turn is to end.
@@ -208,25 +221,3 @@ class Counsel:
 
     def _text(self, completion: Completion) -> str:
         return self.config.redactor.text(Message("assistant", completion.parts).text).strip()
-
-
-class _RedactedWatcher:
-    def __init__(self, watch: Watcher, redactor: Redactor) -> None:
-        self._watch, self._redactor = watch, redactor
-        self._stream = redactor.stream()
-        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-
-    def __call__(self, progress: Progress) -> None:
-        match progress:
-            case Token(text) if self._watch is not ignore:
-                self._show(self._stream.feed(text.encode(errors="replace")))
-            case Retrying(reason, delay):
-                self._stream = self._redactor.stream()
-                self._watch(Retrying(self._redactor.text(reason), delay))
-
-    def end(self) -> None:
-        self._show(self._stream.close())
-
-    def _show(self, data: bytes) -> None:
-        if text := self._decoder.decode(data):
-            self._watch(Token(text))

@@ -11,15 +11,14 @@ from msgspec.structs import replace
 from midwatch import events as e
 from midwatch.engine import calls, choices, waits
 from midwatch.engine.holder import Holder
+from midwatch.engine.prefetch import Prefetcher, launch
 from midwatch.engine.state import OpenCall
 from midwatch.gate import Gate, Judgement, sign_of_life
 from midwatch.progress import CallBegan, CallEnded
 from midwatch.records import Call, Outcome, Wait, new_id
-from midwatch.tools import Stale, running, threads
+from midwatch.tools import Stale, threads
 from midwatch.tools.cutoff import CutOff
-
-GRACE_SECONDS = 0.2
-"""How long a call that was told to stop has, before it counts as still running."""
+from midwatch.tools.threads import GRACE_SECONDS
 
 
 def hold_of(call_id: str) -> str:
@@ -33,6 +32,7 @@ class Flight:
 
     holder: Holder
     gate: Gate
+    early: Prefetcher
     background: Callable[[Coroutine[Any, Any, None]], None]
     """Runs what may outlive this holder."""
     _fresh: dict[str, Judgement] = field(default_factory=dict)
@@ -70,7 +70,7 @@ class Flight:
             # A write is left to finish: cutting it off would only make it uncertain.
             if open.cancelled_by and open.prepared and open.prepared.effect != "write" and not task.cancelling():
                 task.cancel(threads.STOP)
-        await self.holder.listen(self._tasks.values())
+        await self.holder.listen(lambda: any(task.done() for task in self._tasks.values()))
         for id in [id for id, task in self._tasks.items() if task.done()]:
             open, task = state.calls[id], self._tasks.pop(id)
             why = f"{open.cancelled_by} cancelled it"
@@ -86,6 +86,7 @@ class Flight:
             for task in self._tasks.values():
                 task.cancel()
             await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+            await self.early.drop()
 
     async def _judge(self, open: OpenCall) -> Judgement | None:
         holder = self.holder
@@ -130,8 +131,7 @@ class Flight:
 
     async def _run(self, open: OpenCall, judgement: Judgement) -> list[e.Event]:
         prepared = judgement.prepared
-        threads.owner.set(open.id)
-        task = asyncio.create_task(running.run(judgement.tool, prepared.input, judgement.ctx))
+        task = self.early.take(judgement) or launch(judgement)
         why = f"it timed out after {prepared.timeout:g} seconds"
         try:
             await asyncio.wait([task], timeout=prepared.timeout)

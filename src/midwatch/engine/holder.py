@@ -3,8 +3,7 @@
 import asyncio
 import os
 import socket
-from collections.abc import Callable, Collection, Coroutine, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -17,9 +16,6 @@ from midwatch.store.journal import Journal, Letter
 
 T = TypeVar("T")
 
-POLL_SECONDS = 0.25
-"""How soon an input from another process is heard. One from this process rings the bell."""
-
 
 @dataclass
 class Line:
@@ -28,9 +24,16 @@ class Line:
     onlookers: Mapping[str | None, Onlooker] = field(default_factory=dict)
     """By platform."""
     bell: asyncio.Event = field(default_factory=asyncio.Event)
+    """Wakes the holder."""
+    mail: bool = False
+    """The inbox may hold something."""
     watchers: dict[str, Watcher] = field(default_factory=dict)
     """By the key of the input whose turn they watch."""
     replies: dict[str, asyncio.Future[Letter]] = field(default_factory=dict)
+
+    def ring(self) -> None:
+        self.mail = True
+        self.bell.set()
 
 
 @dataclass
@@ -80,7 +83,7 @@ class Holder:
     async def flush(self, *, resting: bool = False, spend: bool = False) -> bool:
         """Commit what was noted. True if the inbox held something, which is now noted."""
         entries, first = self.unflushed, self.tail.seq + 1
-        self.line.bell.clear()
+        self.line.mail = False
         receipt = await self.journal.append(
             self.conversation, self.tail, entries, resting=resting, spend_at=self.clock() if spend else None
         )
@@ -102,20 +105,18 @@ class Holder:
         task.add_done_callback(lambda _: self.line.bell.set())
         return task
 
-    async def listen(self, tasks: Collection[asyncio.Task[Any]]) -> None:
-        """Flush, then wait until one of `tasks`, which `start` made, ends or something is heard."""
+    async def listen(self, ready: Callable[[], bool]) -> None:
+        """Flush, then wait until something is heard or `ready` holds. Whatever makes it hold rings the bell."""
         if self.unflushed and await self.flush():
             return
-        while not any(task.done() for task in tasks):
-            with suppress(TimeoutError):
-                async with asyncio.timeout(POLL_SECONDS):
-                    await self.line.bell.wait()
-            self.line.bell.clear()
-            if not any(task.done() for task in tasks) and (
-                heard := await self.journal.unheard(self.conversation.id)
-            ):
-                self.note(*heard)
-                return
+        while not ready():
+            if self.line.mail:
+                self.line.mail = False
+                if heard := await self.journal.unheard(self.conversation.id):
+                    return self.note(*heard)
+            else:
+                self.line.bell.clear()
+                await self.line.bell.wait()
 
     def _show(self, progress: Progress | TurnBegan | TurnEnded) -> None:
         if onlooker := self.line.onlookers.get(self.conversation.platform):

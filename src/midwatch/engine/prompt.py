@@ -32,7 +32,9 @@ def request(transcript: Transcript, turn: Turn) -> Request:
     prefix = transcript.prefix
     assert prefix
     system = f"{prefix.instructions}\n\n## MEMORY.md\n{prefix.memory}" if prefix.memory else prefix.instructions
-    return Request(system, prefix.tools, tuple(transcript.messages), room=2 ** turn.faults["cut_off"])
+    return Request(
+        system, prefix.tools, tuple(transcript.messages), 2 ** turn.faults["cut_off"], slow=transcript.slow
+    )
 
 
 def epoch_due(transcript: Transcript, prefix: e.Prefix, sessions: Sessions, now: float) -> e.EpochStarted | None:

@@ -211,7 +211,7 @@ class State:
             case e.Reminded(units=units):
                 self.transcript.reminders += [event] * bool(units)
                 self.outside |= bool(units)
-            case e.Noticed():
+            case e.Noticed() | e.Prefetched():
                 pass
             case e.Granted(grant):
                 self.unreported.append(grant)

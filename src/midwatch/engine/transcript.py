@@ -8,6 +8,8 @@ from midwatch.messages import Image, Message, Part, Text, Thinking, ToolResult, 
 
 BYTES_PER_TOKEN = 4
 IMAGE_TOKENS = 1600
+SLOW_SECONDS = range(300, 3600)
+"""A pause that the usual cache does not outlast, and the long one does."""
 
 
 def estimate(parts: Iterable[Part]) -> int:
@@ -42,6 +44,7 @@ class Transcript:
     compacted: bool = False
     """Since the model last answered."""
     at: float = 0
+    slow: bool = False
 
     @property
     def open_uses(self) -> list[ToolUse]:
@@ -53,7 +56,8 @@ class Transcript:
         return bool(self.messages) and self.messages[-1].role == "user"
 
     def add(self, message: Message, at: float, *, opens_turn: bool = False, size: int = 0) -> None:
-        self.at, self.size = at, max(size, self.size + estimate(message.parts))
+        self._pass_to(at)
+        self.size = max(size, self.size + estimate(message.parts))
         self.use_ids.update(use.id for use in message.uses)
         self.compacted &= message.role == "user" and not opens_turn
         if message.role == "user" and self.awaits_answer:
@@ -73,7 +77,8 @@ class Transcript:
         else:
             self.messages, self.reminders = self.without_lessons(self.messages), []
         self.turn_starts = [start - event.cut for start in self.turn_starts if start >= event.cut]
-        self.prefix, self.memory, self.at = event.prefix, event.prefix.memory, at
+        self._pass_to(at)
+        self.prefix, self.memory = event.prefix, event.prefix.memory
         self.compacted = event.reason == "compaction"
         self.size = len(str(event.prefix)) // BYTES_PER_TOKEN + sum(estimate(m.parts) for m in self.messages)
 
@@ -90,6 +95,10 @@ class Transcript:
         """An image that the provider rejects would otherwise fail every later turn too."""
         if self.awaits_answer:
             self.messages[-1] = Message("user", tuple(map(_without_images, self.messages[-1].parts)))
+
+    def _pass_to(self, at: float) -> None:
+        self.slow |= bool(self.prefix) and int(at - self.at) in SLOW_SECONDS
+        self.at = at
 
 
 def _names(part: Part, reminder: Reminded) -> bool:

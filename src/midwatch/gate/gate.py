@@ -44,6 +44,7 @@ from midwatch.tools.toolbox import Toolbox
 
 OFFER_AFTER = 3
 PROPOSAL_SECONDS = 7 * 86_400
+_SORTED = json.JSONEncoder(sort_keys=True, default=repr)
 _UNASKED = {"check": "a check", "evidence": "a call for evidence"}
 
 
@@ -132,11 +133,20 @@ class Gate:
         verdict = replace(verdict, before_rules=ruled.before_rules, ruled=ruled.ruled)
         return Judgement(tool, ctx, prepared, self._with_terms(verdict, call, prepared, ctx))
 
+    async def may_only_read(self, call: Call, conversation: Conversation) -> bool:
+        """False if that can be ruled out without preparing it, which for a write can mean a dry run."""
+        try:
+            return (await self.toolbox.find(call.tool, call.asker, conversation)).read_only is not False
+        except MidwatchError:
+            return False
+
     async def _plan(self, tool: Tool, call: Call, ctx: Context) -> tuple[Plan, Level, Call | Choice | None]:
         """The tool's plan, and the least level that nothing may lower. A tool that cannot say fails closed."""
+        if not tool.prepare:
+            return ctx.plan, "auto", None
         try:
             async with asyncio.timeout(self.config.settings.limits.tool_seconds):
-                plan = await tool.prepare(msgspec.to_builtins(call.input), ctx) if tool.prepare else Plan()
+                plan = await tool.prepare(msgspec.to_builtins(call.input), ctx)
             if isinstance(plan, Needs):
                 return Plan(reason=f"it first needs {plan.tool}"), "auto", detours.dependency(plan, ctx)
             if isinstance(plan, Choose):
@@ -303,4 +313,4 @@ def _spelt(private: Any) -> str:
 
 
 def _digest(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=repr).encode()).hexdigest()[:32]
+    return hashlib.sha256(_SORTED.encode(parts).encode()).hexdigest()[:32]

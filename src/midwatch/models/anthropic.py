@@ -35,6 +35,9 @@ class _Reader(Reader):
                 return piece if field == "text" else None
             case "content_block_start":
                 self._blocks[event["index"]] = (event["content_block"], {})
+            case "content_block_stop" if event["index"] in self._blocks:
+                if isinstance(part := self._part(event["index"]), ToolUse):
+                    self.written.append(part)
             case "message_start":
                 self._counts = event["message"].get("usage") or {}
             case "message_delta":
@@ -48,15 +51,19 @@ class _Reader(Reader):
         return None
 
     def parts(self) -> Iterator[Part]:
-        for start, pieces in self._blocks.values():
-            block = start | {field: (start.get(field) or "") + "".join(each) for field, each in pieces.items()}
-            match block:
-                case {"type": "text", "text": text}:
-                    yield Text(text)
-                case {"type": "tool_use", "id": id, "name": name}:
-                    yield tool_use(id, name, block.get("partial_json") or block.get("input"))
-                case {"type": "thinking" | "redacted_thinking"}:
-                    yield Thinking(self.endpoint.name, block)
+        return filter(None, map(self._part, self._blocks))
+
+    def _part(self, index: int) -> Part | None:
+        start, pieces = self._blocks[index]
+        block = start | {field: (start.get(field) or "") + "".join(each) for field, each in pieces.items()}
+        match block:
+            case {"type": "text", "text": text}:
+                return Text(text)
+            case {"type": "tool_use", "id": id, "name": name}:
+                return tool_use(id, name, block.get("partial_json") or block.get("input"))
+            case {"type": "thinking" | "redacted_thinking"}:
+                return Thinking(self.endpoint.name, block)
+        return None
 
 
 class Anthropic(SdkProvider):
@@ -80,7 +87,7 @@ class Anthropic(SdkProvider):
             for message in request.messages
         ]
         if self.caches(request):
-            mark = {"type": "ephemeral", **({"ttl": "1h"} if self.endpoint.options.cache == "1h" else {})}
+            mark = {"type": "ephemeral", **({"ttl": "1h"} if self.caches_for_an_hour(request) else {})}
             # The tools have a mark of their own, so that a change to MEMORY.md does not cost them too.
             for blocks in filter(None, [tools, system, *(message["content"] for message in breakpoints(messages))]):
                 blocks[-1] = {**blocks[-1], "cache_control": mark}

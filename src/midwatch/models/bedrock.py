@@ -63,6 +63,8 @@ class _Reader(Reader):
                 return delta.get("text")
             case {"contentBlockStart": {"contentBlockIndex": at, "start": {"toolUse": call}}}:
                 self._starts[at], self._deltas[at] = call, []
+            case {"contentBlockStop": {"contentBlockIndex": at}} if at in self._starts:
+                self.written.append(self._use(at))
             case {"messageStop": {"stopReason": reason}}:
                 self.stop = _STOPS.get(reason, "end")
             case {"metadata": {"usage": counts}}:
@@ -72,10 +74,8 @@ class _Reader(Reader):
     def parts(self) -> Iterator[Part]:
         for at, deltas in self._deltas.items():
             thoughts = [delta["reasoningContent"] for delta in deltas if "reasoningContent" in delta]
-            if call := self._starts.get(at):
-                yield tool_use(
-                    call["toolUseId"], call["name"], "".join(each["toolUse"]["input"] for each in deltas)
-                )
+            if at in self._starts:
+                yield self._use(at)
             elif redacted := b"".join(each.get("redactedContent", b"") for each in thoughts):
                 yield Thinking(self.endpoint.name, {"redactedContent": b64encode(redacted).decode()})
             elif thoughts:
@@ -84,6 +84,10 @@ class _Reader(Reader):
                 yield Thinking(self.endpoint.name, {"reasoningText": {"text": text, **signed}})
             else:
                 yield Text(_joined(deltas, "text"))
+
+    def _use(self, at: int) -> ToolUse:
+        call, arguments = self._starts[at], "".join(each["toolUse"]["input"] for each in self._deltas[at])
+        return tool_use(call["toolUseId"], call["name"], arguments)
 
 
 def _joined(deltas: list[Json], name: str) -> str:
@@ -151,7 +155,7 @@ class Bedrock(Provider):
         system: list[Json] = [{"text": request.system}] if request.system else []
         messages: list[Json] = [{"role": each.role, "content": self._content(each)} for each in request.messages]
         if self.caches(request) and _CLAUDE_THAT_CACHES.search(model):
-            point = {"type": "default", **({"ttl": "1h"} if self.endpoint.options.cache == "1h" else {})}
+            point = {"type": "default", **({"ttl": "1h"} if self.caches_for_an_hour(request) else {})}
             for blocks in filter(None, [tools, system, *(message["content"] for message in breakpoints(messages))]):
                 blocks.append({"cachePoint": point})
         elif self.caches(request) and _NOVA.search(model) and system:

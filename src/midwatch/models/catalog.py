@@ -45,9 +45,9 @@ class Listing:
     def max_tokens(self, room: int) -> int:
         return min(self._usual * room, self._cap)
 
-    def priced_usage(self, usage: Usage) -> Usage:
+    def priced_usage(self, usage: Usage, for_an_hour: bool = False) -> Usage:
         """`usage` with its cost. `genai_prices.calc_price` gives the same, for much more CPU."""
-        rates = self._rates(usage.tokens - usage.output_tokens)
+        rates = self._rates(usage.tokens - usage.output_tokens, for_an_hour)
         input, output, read, write = rates[0] or 0, rates[1] or 0, rates[2], rates[3]
         cost = (
             usage.input_tokens * input
@@ -57,11 +57,11 @@ class Listing:
         )
         return replace(usage, cost=cost / 1e6)
 
-    def _rates(self, prompt_tokens: int) -> list[float | None]:
+    def _rates(self, prompt_tokens: int, for_an_hour: bool) -> list[float | None]:
         if price := self._options.price:
             return [price.input, price.output, price.cache_read, price.cache_write]
         prices = vars(self._info.get_prices(datetime.now(UTC))) if self._info else {}
-        hour = self._options.cache == "1h" and prices.get("cache_write_1h_mtok")
+        hour = for_an_hour and prices.get("cache_write_1h_mtok")
         rates = []
         for unit in ("input", "output", "cache_read", "cache_write_1h" if hour else "cache_write"):
             rate = prices.get(f"{unit}_mtok")

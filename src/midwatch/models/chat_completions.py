@@ -67,6 +67,8 @@ class _Reader(Reader):
         call = self._open.get(delta.get("index"))
         named = delta.get("function") or {}
         if call is None or (named.get("name") and call.name and delta.get("id") not in (None, "", call.id)):
+            # Nothing marks the end of a call but the next one's start.
+            self.written += (tool_use(it.id, it.name, "".join(it.arguments)) for it in self._calls[-1:])
             call = self._open[delta.get("index")] = _Call(delta.get("id") or "")
             self._calls.append(call)
         call.name = call.name or named.get("name") or ""

@@ -39,9 +39,9 @@ class _Reader(Reader):
         message: Json = event.get("message") or {}
         self._messages.append(message)
         for call in message.get("tool_calls") or ():
-            self._calls.append(
-                tool_use(call.get("id", ""), call["function"]["name"], call["function"]["arguments"])
-            )
+            use = tool_use(call.get("id", ""), call["function"]["name"], call["function"]["arguments"])
+            self._calls.append(use)
+            self.written.append(use)
         if event.get("done"):
             self.usage = Usage(event.get("prompt_eval_count", 0), event.get("eval_count", 0))
             self.stop = "length" if event.get("done_reason") == "length" else "end"

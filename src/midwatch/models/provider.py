@@ -25,7 +25,7 @@ from midwatch.models import failures, schemas
 from midwatch.models.base import Model
 from midwatch.models.catalog import Listing
 from midwatch.models.endpoint import Endpoint
-from midwatch.progress import Token, Watcher
+from midwatch.progress import CallWritten, Token, Watcher
 
 Json = dict[str, Any]
 
@@ -40,6 +40,8 @@ class Reader(ABC):
         self.usage = Usage()
         self.stop: Stop | None = None
         """Set by the event that ends the answer."""
+        self.written: list[ToolUse] = []
+        """Calls that are whole, in their order, until they are announced."""
 
     @abstractmethod
     def feed(self, event: Json) -> str | None:
@@ -82,9 +84,12 @@ class Provider(Model):
                     raise failures.broken_stream(self.endpoint, "holds an event that is not of this API") from error
                 if text:
                     watch(Token(text))
+                while reader.written:
+                    watch(CallWritten(reader.written.pop(0)))
         if reader.stop is None:
             raise failures.broken_stream(self.endpoint)
-        return Completion(tuple(reader.parts()), reader.stop, self.listing.priced_usage(reader.usage), self.name)
+        usage = self.listing.priced_usage(reader.usage, self.caches_for_an_hour(request))
+        return Completion(tuple(reader.parts()), reader.stop, usage, self.name)
 
     def tools(self, request: Request) -> list[Json]:
         """Converted once for each set of tools, and so not to be changed."""
@@ -109,6 +114,11 @@ class Provider(Model):
 
     def caches(self, request: Request) -> bool:
         return request.cache and self.endpoint.options.cache != "off"
+
+    def caches_for_an_hour(self, request: Request) -> bool:
+        """Not every model on Bedrock can, so there it takes the config's word."""
+        cache = self.endpoint.options.cache
+        return cache == "1h" or (cache == "auto" and request.slow and self.endpoint.provider == "anthropic")
 
     def _convert(self, encoded: bytes) -> list[Json]:
         tools = msgspec.json.decode(encoded, type=list[ToolSpec])

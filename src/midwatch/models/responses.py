@@ -23,7 +23,8 @@ class _Reader(Reader):
             case "response.output_text.delta":
                 return str(event["delta"])
             case "response.output_item.done":
-                self._parts += self._read(event["item"])
+                self._parts += (parts := list(self._read(event["item"])))
+                self.written += (part for part in parts if isinstance(part, ToolUse))
             case "response.completed" | "response.incomplete":
                 self.usage = openai.usage(event["response"].get("usage") or {}, "input_tokens", "output_tokens")
                 why = (event["response"].get("incomplete_details") or {}).get("reason")

@@ -4,18 +4,21 @@ import asyncio
 import logging
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 from midwatch.engine import Engine
 from midwatch.engine.holder import Line
-from midwatch.errors import Unavailable
+from midwatch.errors import MidwatchError, Unavailable
 from midwatch.progress import Onlooker, Progress, Watcher
 from midwatch.runner.tasks import Tasks
 from midwatch.store.journal import Letter, Superseded
 
 logger = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.25
+"""How soon a turn hears an input from another process. One from this process rings its bell."""
 
 
 @dataclass
@@ -33,6 +36,7 @@ class Switchboard:
         self._busy: dict[str, _Busy] = {}
         self._arriving = Counter[str]()
         self.tasks = Tasks()
+        self._polling: asyncio.Task[None] | None = None
         self.onlookers: dict[str | None, Onlooker] = {}
         """By platform."""
 
@@ -90,13 +94,23 @@ class Switchboard:
     def _wake(self, conversation: str) -> _Busy:
         if busy := self._busy.get(conversation):
             busy.again = True
-            busy.line.bell.set()
+            busy.line.ring()
         else:
             busy = self._busy[conversation] = _Busy(
                 Line(self.onlookers), asyncio.get_running_loop().create_future()
             )
             self.tasks.start(self._serve(conversation, busy))
+            self._polling = self._polling or asyncio.create_task(self._poll())
         return busy
+
+    async def _poll(self) -> None:
+        """One look for all the turns under way. It ends with the last of them."""
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            with suppress(MidwatchError):  # a turn learns at its next commit that the store is down
+                for id in await self._engine.store.journal.with_unheard():
+                    if busy := self._busy.get(id):
+                        busy.line.ring()
 
     async def _serve(self, conversation: str, busy: _Busy) -> None:
         try:
@@ -113,6 +127,9 @@ class Switchboard:
                 raise
         finally:
             del self._busy[conversation]
+            if self._polling and not self._busy:
+                self._polling.cancel()
+                self._polling = None
 
 
 def _no_room(code: str, cause: str, setting: str) -> Unavailable:

@@ -1,7 +1,7 @@
 """An event as a row. Each row's hash covers the one before, and outlives the erasure of its payload."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -12,6 +12,8 @@ from midwatch.errors import PermanentError
 from midwatch.events import VERSION, Entry, Event
 from midwatch.messages import Record
 from midwatch.records import Conversation
+
+SALT_BYTES = 16
 
 _decoder: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
 
@@ -49,15 +51,16 @@ def _link(tail: Tail, at: float, kind: str, digest: bytes) -> Tail:
     )
 
 
-def to_rows(conversation: Conversation, tail: Tail, entries: Iterable[Entry]) -> tuple[list[dict[str, Any]], Tail]:
+def to_rows(conversation: Conversation, tail: Tail, entries: Sequence[Entry]) -> tuple[list[dict[str, Any]], Tail]:
     rows, owner = [], (conversation.agent, conversation.id)
-    for entry in entries:
+    salts = os.urandom(SALT_BYTES * len(entries))
+    for place, entry in enumerate(entries):
         kind, at = str(entry.event.__struct_config__.tag), float(entry.at)
-        salt, payload = os.urandom(16), msgspec.json.encode(entry.event)
+        salt, payload = salts[place * SALT_BYTES : (place + 1) * SALT_BYTES], msgspec.json.encode(entry.event)
         digest = sha256(salt + payload).digest()
         tail = _link(tail, at, kind, digest)
-        row = EventRow(*owner, tail.seq, at, kind, VERSION, digest, tail.chain, salt, payload.decode())
-        rows.append(row._asdict())
+        row = (*owner, tail.seq, at, kind, VERSION, digest, tail.chain, salt, payload.decode())
+        rows.append(dict(zip(EventRow._fields, row, strict=True)))
     return rows, tail
 
 

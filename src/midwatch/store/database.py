@@ -5,8 +5,8 @@ import queue
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
-from typing import Any, TypeVar
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event
 from sqlalchemy.exc import DBAPIError
@@ -16,7 +16,12 @@ from midwatch.extras import needs
 
 T = TypeVar("T")
 Work = Callable[[Connection], T]
-_Job = tuple[Work[Any], Future[Any], bool]
+
+
+class _Job(NamedTuple):
+    work: Work[Any]
+    future: Future[Any] | asyncio.Future[Any]
+    flush: bool
 
 
 def connect(url: URL) -> Engine:
@@ -42,6 +47,7 @@ class Database:
         self._queue: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._closed = False
         self._connection: Connection | None = None
+        self._flushing: bool | None = None
         self._writer = threading.Thread(target=self._serve, name="midwatch-store", daemon=True)
         self._writer.start()
 
@@ -49,13 +55,17 @@ class Database:
         """Returns once the work is on disk. Without `flush` it outlives the process at once, and a loss of power
         from the next flush on.
         """
-        return await asyncio.wrap_future(self._submit(work, flush))
+        future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._submit(_Job(work, future, flush))
+        return await future
 
     async def read(self, work: Work[T]) -> T:
         return await asyncio.to_thread(self.read_sync, work)
 
     def write_sync(self, work: Work[T]) -> T:
-        return self._submit(work).result()
+        future: Future[T] = Future()
+        self._submit(_Job(work, future, True))
+        return future.result()
 
     def read_sync(self, work: Work[T]) -> T:
         with explained(self.engine), self.engine.connect() as connection:
@@ -67,19 +77,17 @@ class Database:
         self._writer.join()
         self.engine.dispose()
 
-    def _submit(self, work: Work[T], flush: bool = True) -> Future[T]:
+    def _submit(self, job: _Job) -> None:
         if self._closed:
             raise MidwatchError("STORE_CLOSED", "The agent is closed.", "Use it inside its `async with` block.")
-        future: Future[T] = Future()
-        self._queue.put((work, future, flush))
-        return future
+        self._queue.put(job)
 
     def _serve(self) -> None:
         while True:
             waiting = [self._queue.get()]
             while not self._queue.empty():
                 waiting.append(self._queue.get())
-            if batch := [job for job in waiting if job and job[1].set_running_or_notify_cancel()]:
+            if batch := [job for job in waiting if job and not job.future.cancelled()]:
                 self._commit(batch)
             if None in waiting:
                 return self._disconnect()
@@ -88,36 +96,61 @@ class Database:
         if self._connection:
             self._connection.invalidate()
             self._connection.close()
-        self._connection = None
+        self._connection = self._flushing = None
 
     def _commit(self, batch: list[_Job]) -> None:
         try:
             with explained(self.engine):
                 connection = self._connection = self._connection or self.engine.connect()
-                if self.engine.name == "sqlite":
-                    level = "FULL" if any(flush for *_, flush in batch) else "NORMAL"
-                    connection.connection.cursor().execute(f"PRAGMA synchronous = {level}")
+                flush = any(job.flush for job in batch)
+                if self.engine.name == "sqlite" and flush != self._flushing:
+                    connection.connection.cursor().execute(f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'}")
+                    self._flushing = flush
                 with transaction(connection):
-                    results = [work(connection) for work, *_ in batch]
+                    results = [job.work(connection) for job in batch]
         except Exception as error:
             self._disconnect()  # it may be the connection that failed
             if len(batch) == 1:
-                batch[0][1].set_exception(error)
+                _answer(batch, [error], failed=True)
             else:
                 for job in batch:
                     self._commit([job])
         else:
-            for (_, future, _), result in zip(batch, results, strict=True):
-                future.set_result(result)
+            _answer(batch, results)
+
+
+def _answer(batch: list[_Job], values: list[Any], failed: bool = False) -> None:
+    """Wakes each event loop once, however many of the jobs are its own."""
+
+    def settle(answers: list[tuple[Any, Any]]) -> None:
+        for future, value in answers:
+            if not future.cancelled():
+                (future.set_exception if failed else future.set_result)(value)
+
+    by_loop: dict[asyncio.AbstractEventLoop, list[tuple[Any, Any]]] = {}
+    for (_, future, _), value in zip(batch, values, strict=True):
+        if isinstance(future, Future):
+            settle([(future, value)])
+        else:
+            by_loop.setdefault(future.get_loop(), []).append((future, value))
+    for loop, answers in by_loop.items():
+        with suppress(RuntimeError):  # it has closed
+            loop.call_soon_threadsafe(settle, answers)
 
 
 @contextmanager
 def transaction(connection: Connection) -> Iterator[None]:
-    with connection.begin():
-        if connection.dialect.name == "sqlite":
-            # Takes the write lock before the first read, so that a busy store means a wait and not an error.
-            connection.connection.cursor().execute("BEGIN IMMEDIATE")
+    """Begun and ended on the driver, so that work made of `Statement`s alone costs SQLAlchemy nothing."""
+    driver = connection.connection
+    if connection.dialect.name == "sqlite":
+        # Takes the write lock before the first read, so that a busy store means a wait and not an error.
+        driver.cursor().execute("BEGIN IMMEDIATE")
+    try:
         yield
+    except BaseException:
+        connection.invalidate()  # which rolls back, whatever state it is in
+        raise
+    (connection if connection.in_transaction() else driver).commit()
 
 
 @contextmanager

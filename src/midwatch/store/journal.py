@@ -47,6 +47,9 @@ _UNHEARD = Statement(
     .where(inbox.c.payload.is_not(None))
     .order_by(inbox.c.id)
 )
+_WITH_UNHEARD = Statement(
+    select(inbox.c.conversation).filter_by(agent=bindparam("agent")).where(inbox.c.payload.is_not(None)).distinct()
+)
 _SINCE = Statement(
     events.select().filter_by(**_WITHIN).where(events.c.seq > bindparam("after")).order_by(events.c.seq)
 )
@@ -158,6 +161,11 @@ class Journal:
         if self.observer:
             await self.observer(conversation, tail.seq + 1, entries)
         return receipt
+
+    async def with_unheard(self) -> list[str]:
+        """The conversations whose inbox holds something."""
+        rows = await self._database.read(lambda it: _WITH_UNHEARD.run(it, {"agent": self._agent}).fetchall())
+        return [id for (id,) in rows]
 
     async def unheard(self, id: str) -> list[Heard]:
         return await self._database.read(lambda connection: self._unheard(connection, id))

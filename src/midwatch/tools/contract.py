@@ -77,6 +77,9 @@ class Plan:
             raise TypeError("the keys of Plan.target must be strings")
 
 
+_NO_PLAN = Plan()
+
+
 @dataclass(frozen=True)
 class Result:
     """Return this to show the model something other than the data, or to fail without raising."""
@@ -136,7 +139,7 @@ class Context(dict[str, Any]):
             logger=SkillLogger(logging.getLogger(f"midwatch.skill.{skill}")),
         )
         self.asker, self.conversation, self.project, self.store = asker, conversation, config, store
-        self.call, self.clock, self.plan, self._answers = call, clock, Plan(), answers
+        self.call, self.clock, self.plan, self._answers = call, clock, _NO_PLAN, answers
 
     @cached_property
     def answers(self) -> dict[str, Answered]:

@@ -6,12 +6,13 @@ import inspect
 import queue
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
 STOP = "midwatch: stop this call"
 """Cancel with this message to stop what can be stopped, and still learn how a thread ends."""
+GRACE_SECONDS = 0.2
+"""How long a call that was told to stop has, before it counts as still running."""
 
 owner: contextvars.ContextVar[str | None] = contextvars.ContextVar("owner", default=None)
 """The call that the current task works for."""
@@ -32,13 +33,14 @@ async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> An
 
 async def _in_thread(function: Callable[[], Any]) -> Any:
     loop, context, ended = asyncio.get_running_loop(), contextvars.copy_context(), asyncio.Event()
-    outcome: Future[Any] = Future()
+    result, raised = None, list[BaseException]()
 
     def run() -> None:
+        nonlocal result
         try:
-            outcome.set_result(context.run(function))
+            result = context.run(function)
         except BaseException as error:
-            outcome.set_exception(error)
+            raised.append(error)
         busy_for.remove(context.get(owner))
         with suppress(RuntimeError):  # the loop closed while it ran
             loop.call_soon_threadsafe(ended.set)
@@ -51,7 +53,9 @@ async def _in_thread(function: Callable[[], Any]) -> Any:
         except asyncio.CancelledError as cancel:
             if cancel.args != (STOP,):
                 raise
-    return outcome.result()
+    if raised:
+        raise raised.pop()
+    return result
 
 
 class _Pool:
