@@ -47,10 +47,8 @@ async def open_desk(config: Source = None, *, clock: Callable[[], float] = time.
     loaded = config if isinstance(config, Config) else await asyncio.to_thread(load_config, config)
     with redacting_logs(loaded.redactor):
         given = loaded.settings.store
-        async with (
-            open_store(loaded.data_folder, given.url, loaded.agent, given.secret_key) as store,
-            _observed(loaded, store, clock),
-        ):
+        opening = open_store(loaded.data_folder, given.url, loaded.agent, given.secret_key, given.takeover_seconds)
+        async with opening as store, _observed(loaded, store, clock):
             desk = Desk(loaded, store, clock)
             try:
                 yield desk

@@ -95,6 +95,7 @@ class StoreSettings(Section):
     url: str | None = Field(default=None, repr=False)
     secret_key: Annotated[str, Field(min_length=16)] | None = Field(default=None, repr=False)
     retention: Retention = Retention()
+    takeover_seconds: Annotated[float, Field(ge=2, le=3600)] = 15
 
 
 class Sessions(Section):

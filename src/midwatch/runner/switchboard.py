@@ -13,6 +13,7 @@ from midwatch.engine.holder import Line
 from midwatch.errors import MidwatchError, Unavailable
 from midwatch.progress import Onlooker, Progress, Watcher
 from midwatch.runner.tasks import Tasks
+from midwatch.store.holds import HoldLost
 from midwatch.store.journal import Letter, Superseded
 
 logger = logging.getLogger(__name__)
@@ -118,7 +119,7 @@ class Switchboard:
                 busy.again = False
                 try:
                     await self._engine.advance(conversation, busy.line)
-                except Superseded:
+                except (Superseded, HoldLost):
                     busy.again = True  # which waits for the new holder to finish
             busy.ended.set_result(None)
         except BaseException as error:

@@ -13,6 +13,7 @@ from sqlalchemy.exc import DBAPIError
 
 from midwatch.errors import MidwatchError, Unavailable
 from midwatch.extras import needs
+from midwatch.store.postgres import Reconnecting
 
 T = TypeVar("T")
 Work = Callable[[Connection], T]
@@ -48,6 +49,7 @@ class Database:
         self._closed = False
         self._connection: Connection | None = None
         self._flushing: bool | None = None
+        self._reconnecting = Reconnecting(engine)
         self._writer = threading.Thread(target=self._serve, name="midwatch-store", daemon=True)
         self._writer.start()
 
@@ -92,6 +94,11 @@ class Database:
             if None in waiting:
                 return self._disconnect()
 
+    def _connected(self) -> Connection:
+        if self.engine.name == "postgresql":
+            return self._reconnecting.connection(self._connection)
+        return self._connection or self.engine.connect()
+
     def _disconnect(self) -> None:
         if self._connection:
             self._connection.invalidate()
@@ -101,7 +108,7 @@ class Database:
     def _commit(self, batch: list[_Job]) -> None:
         try:
             with explained(self.engine):
-                connection = self._connection = self._connection or self.engine.connect()
+                connection = self._connection = self._connected()
                 flush = any(job.flush for job in batch)
                 if self.engine.name == "sqlite" and flush != self._flushing:
                     connection.connection.cursor().execute(f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'}")
