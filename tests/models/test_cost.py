@@ -8,6 +8,7 @@ from support.models import llm, question
 
 from midwatch.messages import Completion, Text, Usage
 from midwatch.testing import call
+from midwatch.testing.server import ModelServer
 
 LONG = "Be brief. " * 600
 
@@ -83,6 +84,21 @@ async def test_the_cache_can_be_off_or_last_an_hour(asker, server, api, mark):
 
     sent = map(json.dumps, server.requests)
     assert [(each.count(mark), each.count('"1h"')) for each in sent] == [(2, 0), (2, 2), (0, 0), (0, 0), (0, 0)]
+
+
+async def test_a_conversation_with_pauses_comes_to_be_cached_for_an_hour(project, clock):
+    async with ModelServer(then="Up.", clock=clock) as server:
+        project.configure(llm=llm("anthropic", server.url))
+        async with project.open() as agent:
+            usages = []
+            for pause in (0, 60, 600, 600, 60):
+                clock.advance(pause)
+                usages.append((await agent.chat("Is it up?", "slow")).usage)
+            await agent.chat("Is it up?", "quick")
+
+    assert ['"1h"' in json.dumps(body) for body in server.requests] == [False, False, True, True, True, False]
+    assert [it.cache_read_tokens > 0 for it in usages] == [False, True, False, True, True]
+    assert usages[2].cost / usages[0].cost == pytest.approx(2 / 1.25, rel=0.1)
 
 
 async def test_openai_is_not_paid_to_cache_a_request_that_nothing_follows(asker, server):

@@ -20,7 +20,7 @@ from midwatch.messages import (
     ToolUse,
     Usage,
 )
-from midwatch.progress import Token
+from midwatch.progress import CallWritten, Token
 from midwatch.testing import call
 
 STATUS = ToolSpec("ops__status", "Status", {"type": "object", "properties": {"service": {"type": "string"}}})
@@ -61,7 +61,9 @@ async def test_text_is_passed_on_in_pieces_and_calls_come_whole(api, asker):
     )
 
     said = Message("assistant", completion.parts)
-    assert said.text == "".join(token.text for token in asker.seen) == "Zürich\u2028is  up ✓"
+    written = [it.use for it in asker.seen if isinstance(it, CallWritten)]
+    assert written == said.uses[: 1 if api == "chat_completions" else 2]  # there, only the next call ends one
+    assert said.text == "".join(it.text for it in asker.seen if isinstance(it, Token)) == "Zürich\u2028is  up ✓"
     assert asker.seen[0] == Token("Zürich")
     assert [(use.name, use.input) for use in said.uses] == [
         ("ops__status", {"service": "é", "n": [1]}),
@@ -128,7 +130,7 @@ async def test_thinking_goes_back_to_its_own_model_and_to_no_other(api, asker, s
     await asker.ask("Up.", request=after(completion))
 
     assert isinstance(completion.parts[0], Thinking)
-    assert asker.seen == [Token("Up."), Token("Up.")]
+    assert [it for it in asker.seen if not isinstance(it, CallWritten)] == [Token("Up."), Token("Up.")]
     assert trace in json.dumps(server.requests[1].get("messages") or server.requests[1]["input"])
     assert trace not in json.dumps(server.requests[2])
 

@@ -1,6 +1,7 @@
 """Anthropic's Messages API, from the server's side."""
 
 import re
+import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -23,7 +24,7 @@ _KINDS = {
 class Messages(Wire):
     path = "/v1/messages"
 
-    def __init__(self, clock: Callable[[], float]) -> None:
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._cache = Cache(clock)
 
     def admit(self, body: Json) -> Admitted:

@@ -63,4 +63,4 @@ class Cache:
         lifetimes = {at: LIFETIMES[it] for at, it in marks.items()} | live
         self._entries.update({prompt.digests[at]: (now, seconds) for at, seconds in lifetimes.items()})
         usage = Usage(prompt.tokens[-1] - covered, cache_read_tokens=read, cache_write_tokens=covered - read)
-        return Admitted(usage, billed + usage.input_tokens, prompt.signature)
+        return Admitted(usage, prompt.signature, billed + usage.input_tokens)

@@ -44,9 +44,9 @@ class Admitted:
     """What a request is billed, and the signature of a thinking block that answers it."""
 
     usage: Usage
-    billed: float = 0
-    """In tokens of plain input."""
     signature: str = ""
+    billed: float = 0
+    """In tokens of plain input, where a cache makes that differ from `usage`."""
 
 
 class Wire(ABC):
