@@ -97,3 +97,42 @@ async def test_two_runners_run_a_job_once(store, clock):
 
     await asyncio.gather(*(serve_until(store, chore, clock, finished) for _ in range(2)))
     assert runs == ["k"]
+
+
+async def test_a_job_whose_cause_is_rolled_back_is_not_there(store, clock):
+    def cause(connection):
+        store.jobs.enqueue(connection, "chore", "undone", 0)
+        raise PermanentError("GONE", "It went wrong after that.")
+
+    ran = asyncio.Queue()
+    with pytest.raises(PermanentError):
+        await store.database.write(cause)
+    await store.jobs.add("chore", "last", 1)
+    await serve_until(store, ran.put, clock, lambda: ran.qsize() >= 2)
+    assert sorted(ran.get_nowait() for _ in range(ran.qsize())) == ["k", "last"]
+
+
+async def test_a_timer_that_is_moved_forward_runs_and_one_enqueued_while_it_runs_runs_again(store, clock):
+    runs = []
+
+    async def chore(key):
+        runs.append(key)
+        if len(runs) == 1:
+            await store.jobs.add("chore", key, clock())
+
+    await store.jobs.add("chore", "k", clock() + 3600)
+    await store.jobs.add("chore", "k", clock())
+    await serve_until(store, chore, clock, lambda: len(runs) == 2)
+    assert runs == ["k", "k"]
+
+
+async def test_asking_whether_a_name_is_held_misleads_nobody(store, tmp_path):
+    url = store.database.engine.url.render_as_string(False) if store.shared else None
+
+    async def ask():
+        async with open_store(tmp_path / "data", url, secret_key=SECRET_KEY) as other:
+            return {await other.holds.is_held("free") for _ in range(50 if url else 2000)}
+
+    assert await asyncio.gather(*(asyncio.to_thread(asyncio.run, ask()) for _ in range(3))) == [{False}] * 3
+    async with store.holds.take("free"):
+        assert await ask() == {True}

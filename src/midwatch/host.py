@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from importlib import import_module
 
@@ -22,7 +22,7 @@ from midwatch.config import Config
 from midwatch.desk import Desk
 from midwatch.errors import MidwatchError, PermanentError, Unavailable
 from midwatch.models import Model
-from midwatch.runner import Tasks
+from midwatch.runner import Tasks, descriptors
 from midwatch.store import shared_secrets
 
 logger = logging.getLogger(__name__)
@@ -33,6 +33,8 @@ CHANNELS = {
     "telegram": "midwatch.channels.telegram",
 }
 """For each kind of adapter, the module whose `build(config, kind)` makes its `Channel`."""
+SERVING = "\0serving"
+"""Held by one of the processes that serve an agent, so that `doctor` can tell that there is one."""
 
 
 @dataclass
@@ -73,6 +75,7 @@ async def serve(
     if adapter in CHANNELS and not any(channels.values()):
         raise PermanentError("ADAPTER_NOT_CONFIGURED", f"No agent has {adapter}.", f"Add adapter.{adapter}.")
     config.require("alerts")
+    descriptors.make_room(sum(each.settings.limits.turns_at_once for each in configs))
     routes = await asyncio.to_thread(Routes, config)
     async with AsyncExitStack() as stack:
         for each in configs:
@@ -97,6 +100,7 @@ async def serve(
         stack.push_async_callback(listening.close)
         for station in host.stations.values():
             listening.start(station.agent.desk.memory.notes.warm())
+            listening.start(_show_life(station.agent.desk))
             for reception in station.receptions.values():
                 listening.start(_listen(reception))
         yield host
@@ -115,6 +119,15 @@ def build_channels(config: Config, only: str | None = None) -> list[Channel]:
     for kind in kinds:
         config.require("adapter", kind)
     return [import_module(CHANNELS[kind]).build(config, kind) for kind in kinds]
+
+
+async def _show_life(desk: Desk) -> None:
+    while True:
+        with suppress(MidwatchError):
+            async with desk.store.holds.attempt(SERVING) as held:
+                if held:
+                    await asyncio.Event().wait()
+        await asyncio.sleep(10)
 
 
 async def _share_token(desk: Desk) -> None:

@@ -92,6 +92,9 @@ class AdvisoryHolds(Holds):
                 del self._holders[digest]
                 await asyncio.shield(self._ask(digest, False))
 
+    async def open(self) -> None:
+        await asyncio.shield(self._ask(b"", False))
+
     async def aclose(self) -> None:
         self._closed = True
         self._asked.set()

@@ -44,6 +44,9 @@ class Holds(ABC):
             pause = next(pauses, _LONGEST_PAUSE)
             await asyncio.sleep(pause - asyncio.get_running_loop().time() % pause)  # in step, to share a query
 
+    async def open(self) -> None:  # noqa: B027
+        """Begin whatever keeps the holds alive."""
+
     def digest(self, name: str) -> bytes:
         return hashlib.sha256(f"{self.scope}\0{name}".encode()).digest()[:8]
 

@@ -60,6 +60,7 @@ async def open_store(
     try:
         if engine.name == "postgresql":
             await asyncio.to_thread(_check_key, database, secret_key, folder / KEY_FILE)
+        await holds.open()
         with explained(engine):
             if not await asyncio.to_thread(migrations.is_current, engine):
                 async with holds.take("migration"):
