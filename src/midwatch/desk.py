@@ -16,6 +16,7 @@ from midwatch.engine.flight import hold_of
 from midwatch.errors import MidwatchError
 from midwatch.gate import people
 from midwatch.memory import Memory
+from midwatch.memory.backends import MEMORY, PROFILES, backend_of
 from midwatch.memory.dates import Moment, seconds
 from midwatch.memory.notes import Notes
 from midwatch.noting import Erased, Note, Query, Recalled
@@ -52,7 +53,8 @@ class Desk:
     @cached_property
     def memory(self) -> Memory:
         notes = Notes(self.config, self.store, self.clock)
-        return Memory(self.config, self.store.memory_log, notes, str(self.operator))
+        files, profiles = (backend_of(self.config, self.store.database, area) for area in (MEMORY, PROFILES))
+        return Memory(self.config, self.store.memory_log, notes, files, profiles, str(self.operator))
 
     @cached_property
     def linking(self) -> Linking:
@@ -113,7 +115,7 @@ class Desk:
     def forgetting(self) -> "Forgetting":
         from midwatch.forgetting import Forgetting
 
-        return Forgetting(self.config, self.store, self.memory.notes, self.learning, self.linking, self.clock)
+        return Forgetting(self.config, self.store, self.memory, self.learning, self.linking, self.clock)
 
     def identify(self, who: str | Principal | None) -> Principal:
         if isinstance(who, str):

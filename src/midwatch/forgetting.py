@@ -13,6 +13,8 @@ from midwatch.errors import MidwatchError
 from midwatch.experience import Partition, Run
 from midwatch.gate.people import LIBRARY
 from midwatch.learning import Loop
+from midwatch.memory import Memory
+from midwatch.memory.backends import PROFILES, on_disk
 from midwatch.memory.notes import Notes
 from midwatch.memory.profiles import Profile
 from midwatch.noting import Erased
@@ -30,10 +32,14 @@ class Forgetting:
 
     config: Config
     store: Store
-    notes: Notes
+    memory: Memory
     loop: Loop
     linking: Linking
     clock: Callable[[], float]
+
+    @property
+    def notes(self) -> Notes:
+        return self.memory.notes
 
     async def note(self, id: str) -> Erased:
         if not await self.notes.remove([id]):
@@ -74,7 +80,8 @@ class Forgetting:
         for name in names:
             gone = await self.loop.forget(actor=name, audience=name)
             runs, lessons = runs + len(gone.runs), lessons + len(gone.lessons)
-            profile |= await asyncio.to_thread(Profile(self.config, name).delete)
+            for backend in (self.memory.profiles, on_disk(self.config, PROFILES)):  # it may not have moved yet
+                profile |= await asyncio.to_thread(Profile(backend, self.config.redactor, name).delete)
             await self.linking.unlink(name)
         for schedule in await schedules.all():
             if is_among(schedule.creator, names):

@@ -1,5 +1,7 @@
 """Notes, recall and deletion from the terminal. None needs a skill or a model."""
 
+import asyncio
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -7,10 +9,13 @@ from msgspec.structs import replace
 from midwatch.app import open_desk
 from midwatch.cli.terminal import Terminal
 from midwatch.errors import MidwatchError
+from midwatch.memory import Memory, moving
 from midwatch.memory.dates import seconds
 from midwatch.records import OPERATOR, when
 from midwatch.showing import clip
 from midwatch.store.erasure import Erasure
+
+MOST_WRITTEN = 10_000_000
 
 
 async def remember(terminal: Terminal, /, text: str, at: str | None, **fields: Any) -> None:
@@ -41,7 +46,7 @@ async def forget(terminal: Terminal, note: str, run: str, conversation: str, per
                 f"This would delete all that is kept of {', '.join(names)}, and every conversation in which they "
                 f"spoke, shared ones too ({len(ids)}): {clip(', '.join(ids), 1000) or 'none'}."
             )
-            raise MidwatchError("CONFIRMATION_NEEDED", cause, "It cannot be undone. To go on, add --yes.")
+            raise MidwatchError("FORGET_UNCONFIRMED", cause, "It cannot be undone. To go on, add --yes.")
         erased = await desk.forget(note=note, run=run, conversation=conversation, person=person)
     if terminal.json:
         return terminal.emit(erased)
@@ -49,3 +54,43 @@ async def forget(terminal: Terminal, note: str, run: str, conversation: str, per
     counts |= {"lessons": erased.lessons, "profiles": int(erased.profile)}
     gone = ", ".join(f"{name}: {count}" for name, count in counts.items() if count)
     return terminal.say(f"Deleted {gone}." if gone else "Found no conversation, run, note or lesson by that name.")
+
+
+async def files(terminal: Terminal) -> None:
+    async with open_desk(terminal.config) as desk:
+        names = await asyncio.to_thread(desk.memory.list_files)
+        terminal.listing(names, "FILE", [(name,) for name in names], f"There is no file in {desk.memory.backend}.")
+
+
+async def read(terminal: Terminal, path: str) -> None:
+    async with open_desk(terminal.config) as desk:
+        text = await asyncio.to_thread(desk.memory.read, path)
+    if text is None:
+        raise MidwatchError("MEMORY_FILE_UNKNOWN", f"Memory has no {path}.", "See `midwatch memory files`.")
+    terminal.say(terminal.redactor.text(text).removesuffix("\n"))
+
+
+async def write(terminal: Terminal, path: str, file: Path) -> None:
+    def work(memory: Memory) -> None:
+        with file.open(encoding="utf-8-sig", errors="replace") as opened:
+            if len(text := opened.read(MOST_WRITTEN + 1)) > MOST_WRITTEN:
+                raise MidwatchError("MEMORY_TOO_LARGE", f"{file} is over {MOST_WRITTEN:,} characters.", "Split it.")
+        memory.write(path, text)
+
+    async with open_desk(terminal.config) as desk:
+        await asyncio.to_thread(work, desk.memory)
+    terminal.say(f"Wrote {path}.")
+
+
+async def move(terminal: Terminal, replace: bool) -> None:
+    async with open_desk(terminal.config) as desk:
+        moved = await asyncio.to_thread(moving.move, desk.memory, desk.store.database, replace)
+    if terminal.json:
+        return terminal.emit(moved)
+    for name, beside in moved.beside.items():
+        terminal.note(f"Memory has another {name}, so this machine's is now {beside}.", "yellow")
+    counts = f"files: {len(moved.files) + len(moved.beside)}, profiles: {moved.profiles}"
+    terminal.say(f"Moved {counts}. Memory is in {desk.memory.backend}.")
+    if moved.files or moved.beside:
+        terminal.note(f"{desk.config.memory_folder} is no longer read. Its hidden files were not moved.")
+    return None

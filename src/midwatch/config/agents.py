@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from midwatch.config.adapter import Adapter
 from midwatch.config.document import Document, Key
 from midwatch.config.schema import AgentBlock
+from midwatch.config.storage import MemorySettings
 from midwatch.errors import MidwatchError, suggest
 
 DEFAULT = "default"
@@ -83,7 +84,15 @@ def usual_memory(name: str) -> str:
 def _shared_memory(document: Document, known: list[str]) -> Iterator[MidwatchError]:
     """One agent would read the other's notes, and could write its standing orders."""
     seen: dict[Path, str] = {}
+    remotes: dict[str, str] = {}
     for name in known:
+        if remote := _remote_memory(document, name):
+            key, place = remote
+            for taken, owner in remotes.items():
+                if place.startswith(taken) or taken.startswith(place):
+                    cause, fix = f"is also the memory of the agent {owner}.", "Give each a prefix of its own."
+                    yield document.problem("AGENTS_SHARE_MEMORY", key, cause, fix)
+            remotes.setdefault(place, name)
         key, path = _own(document, name, ("memory", "path"), _MEMORY, ("learning", "memory_dir"))
         folder = (Path(document.name).parent / Path(str(path or usual_memory(name))).expanduser()).resolve()
         for other, owner in seen.items():
@@ -92,6 +101,18 @@ def _shared_memory(document: Document, known: list[str]) -> Iterator[MidwatchErr
                 fix = "Give each agent a folder that is not within another's, and copy what both should know."
                 yield document.problem("AGENTS_SHARE_MEMORY", key, cause, fix)
         seen.setdefault(folder, name)
+
+
+def _remote_memory(document: Document, name: str) -> tuple[Key, str] | None:
+    """What all its names in Redis or S3 begin with."""
+    key, block = _own(document, name, ("learning", "memory"))
+    try:
+        memory = MemorySettings.model_validate(block)
+    except ValidationError:
+        return None  # reported with the other wrong values
+    redis, s3 = memory.redis, memory.s3
+    places = {"redis": f"{redis.url} {redis.prefix}:", "s3": f"{s3.bucket} {s3.prefix.rstrip('/')}/"}
+    return (key, places[memory.backend]) if memory.backend in places else None
 
 
 def _shared_channels(document: Document, known: list[str]) -> Iterator[MidwatchError]:

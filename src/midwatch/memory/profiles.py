@@ -1,12 +1,10 @@
-"""What the agent keeps about one person. It is in the data folder, where no path of the memory folder leads."""
+"""What the agent keeps about one person. It is kept apart, where no path of memory leads."""
 
 import hashlib
-import os
-from pathlib import Path
-from tempfile import NamedTemporaryFile
 
-from midwatch.config import Config
 from midwatch.errors import MidwatchError
+from midwatch.memory.backends import Backend
+from midwatch.secrets import Redactor
 
 PROFILE = "profile.md"
 """Its name for the model."""
@@ -16,12 +14,13 @@ MOST_CHARS = 4000
 class Profile:
     """Every method blocks. No history is kept, so what is overwritten is gone."""
 
-    def __init__(self, config: Config, identity: str) -> None:
-        name = hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:32]
-        self._file, self._redactor = config.data_folder / "profiles" / config.agent / f"{name}.md", config.redactor
+    def __init__(self, backend: Backend, redactor: Redactor, identity: str) -> None:
+        self._backend, self._redactor = backend, redactor
+        self._name = f"{hashlib.sha256(identity.encode(errors='replace')).hexdigest()[:32]}.md"
 
     def read(self) -> str | None:
-        return self._file.read_text(encoding="utf-8", errors="replace") if self._file.is_file() else None
+        data = self._backend.read(self._name)
+        return None if data is None else data.decode(errors="replace")
 
     def check(self, text: str) -> None:
         if len(text) > MOST_CHARS:
@@ -29,15 +28,11 @@ class Profile:
             raise MidwatchError("MEMORY_TOO_LARGE", cause, "Overwrite it with a shorter one.")
 
     def write(self, content: str, *, append: bool = False) -> None:
-        self.check(text := (self.read() or "") * append + self._redactor.text(content))
-        self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with NamedTemporaryFile(dir=self._file.parent, delete=False) as draft:
-            draft.write(text.encode())
-            draft.flush()
-            os.fsync(draft.fileno())
-        Path(draft.name).replace(self._file)
+        with self._backend.lock():
+            for before in self._backend.tries(self._name):
+                self.check(text := (before or b"").decode(errors="replace") * append + self._redactor.text(content))
+                if self._backend.swap(self._name, before, text.encode()):
+                    return
 
     def delete(self) -> bool:
-        existed = self._file.is_file()
-        self._file.unlink(missing_ok=True)
-        return existed
+        return self._backend.put(self._name, None)

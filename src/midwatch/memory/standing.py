@@ -1,10 +1,13 @@
 """What of memory enters a prompt: the persona, MEMORY.md, the asker's profile, and pointers to playbooks."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
-from midwatch.memory.files import MAIN, PERSONA, PLAYBOOKS, Memory
-from midwatch.memory.profiles import PROFILE, Profile
+from midwatch.memory.backends.base import Glance
+from midwatch.memory.files import MAIN, PERSONA, PLAYBOOKS, Memory, as_text
+from midwatch.memory.profiles import PROFILE
 from midwatch.records import Conversation, Principal
+from midwatch.secrets import Redactor
 
 MOST_CHARS = 32_000
 """Of a MEMORY.md that is shown whole."""
@@ -22,15 +25,18 @@ class Standing:
 
 
 def standing(memory: Memory, asker: Principal, conversation: Conversation) -> Standing:
-    """Blocks, and reads only files."""
-    redact = memory.config.redactor.text
-    main = redact(memory.read(MAIN) or "").strip()
-    profile = Profile(memory.config, asker.identity).read() if conversation.is_private_to(asker) else None
-    parts = [main if len(main) <= MOST_CHARS else OUTGROWN]
-    if profile and profile.strip():
-        parts.append(f"## {PROFILE}, of {asker}\n{redact(profile).strip()}")
-    retrieves = len(main) > MOST_CHARS or (memory.config.memory_folder / PLAYBOOKS).is_dir()
-    return Standing(redact(memory.read(PERSONA) or "").strip(), "\n\n".join(filter(None, parts)), retrieves)
+    """Blocks, for one request to the backend and one for a profile. While nothing changes it is the same object."""
+    profile = memory.profile(asker.identity).read() if conversation.is_private_to(asker) else None
+    own = f"## {PROFILE}, of {asker}\n{profile.strip()}" if profile and profile.strip() else ""
+    redactor = memory.config.redactor
+    return _standing(redactor, redactor.edition, memory.backend.glance((MAIN, PERSONA), PLAYBOOKS), own)
+
+
+@lru_cache(maxsize=16)
+def _standing(redactor: Redactor, edition: object, glance: Glance, profile: str) -> Standing:
+    main, persona = (redactor.text(as_text(data) or "").strip() for data in glance.files)
+    parts = [main if len(main) <= MOST_CHARS else OUTGROWN, redactor.text(profile)]
+    return Standing(persona, "\n\n".join(filter(None, parts)), len(main) > MOST_CHARS or glance.has_folder)
 
 
 def relevant(memory: Memory, text: str) -> list[str]:

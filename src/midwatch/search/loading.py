@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from midwatch.config import Config
 from midwatch.errors import MidwatchError
+from midwatch.extras import missing
 from midwatch.search.locking import writing
 
 if TYPE_CHECKING:
@@ -29,8 +30,7 @@ def load_embeddings(config: Config, what: str) -> "Embeddings | None":
         if not all(map(find_spec, ("onnxruntime", "tokenizers", "huggingface_hub"))):
             if not settings.semantic:
                 return None
-            fix = 'Run `pip install ".[semantic]"` in the midwatch folder.'
-            raise MidwatchError("EXTRA_MISSING", "search.semantic needs the semantic extra.", fix)
+            raise missing("semantic", "search.semantic")
         from midwatch.search.embeddings import Embeddings
         from midwatch.search.encoder import Encoder
 

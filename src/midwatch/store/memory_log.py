@@ -27,14 +27,20 @@ class MemoryLog:
     def __init__(self, database: Database, agent: str) -> None:
         self._database, self._agent = database, agent
 
-    def add(self, path: str, author: str, mode: Mode, before: str | None, text: str | None) -> None:
+    def add(self, path: str, author: str, mode: Mode, before: str | None, text: str | None) -> int:
         statement = memory_writes.insert().values(
             agent=self._agent, at=time.time(), path=path, author=author, mode=mode, before=before, text=text
         )
-        self._database.write_sync(lambda connection: connection.execute(statement))
+        adding = statement.returning(memory_writes.c.id)
+        return self._database.write_sync(lambda connection: int(connection.scalars(adding).one()))
 
-    def find(self, limit: int, **equal: str | int) -> list[MemoryWrite]:
+    def drop(self, id: int) -> None:
+        """Of a write that did not happen."""
+        self._database.write_sync(lambda connection: connection.execute(memory_writes.delete().filter_by(id=id)))
+
+    def find(self, limit: int, offset: int = 0, **equal: str | int) -> list[MemoryWrite]:
         """The newest first."""
         query = select(*(memory_writes.c[name] for name in MemoryWrite.__struct_fields__))
-        query = query.filter_by(agent=self._agent, **equal).order_by(memory_writes.c.id.desc()).limit(limit)
+        query = query.filter_by(agent=self._agent, **equal).order_by(memory_writes.c.id.desc())
+        query = query.limit(limit).offset(offset)
         return self._database.read_sync(lambda connection: [MemoryWrite(*row) for row in connection.execute(query)])

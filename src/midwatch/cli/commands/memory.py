@@ -1,5 +1,6 @@
 """The commands that keep, find and delete what the agent remembers."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Context, Option
@@ -61,3 +62,43 @@ def forget(
     from midwatch.cli import memory
 
     invoke(ctx, json).run(memory.forget, note, run, conversation, person, yes)
+
+
+@memory.command()
+def files(ctx: Context, json: Json = False) -> None:
+    """List the files of memory."""
+    from midwatch.cli import memory
+
+    invoke(ctx, json).run(memory.files)
+
+
+@memory.command()
+def read(ctx: Context, path: Annotated[str, Argument(metavar="PATH")]) -> None:
+    """Print a file of memory."""
+    from midwatch.cli import memory
+
+    invoke(ctx).run(memory.read, path)
+
+
+@memory.command()
+def write(
+    ctx: Context,
+    path: Annotated[str, Argument(metavar="PATH")],
+    file: Annotated[Path, Argument(metavar="FILE", help="A file on this machine.")],
+) -> None:
+    """Overwrite a file of memory with FILE."""
+    from midwatch.cli import memory
+
+    invoke(ctx).run(memory.write, path, file)
+
+
+@memory.command()
+def move(
+    ctx: Context,
+    replace: Annotated[bool, Option("--replace", help="Overwrite a file of the same name.")] = False,
+    json: Json = False,
+) -> None:
+    """Bring the files on this machine's disk into the database, Redis or S3."""
+    from midwatch.cli import memory
+
+    invoke(ctx, json).run(memory.move, replace)

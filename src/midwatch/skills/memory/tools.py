@@ -20,12 +20,13 @@ Mode = Literal["append", "overwrite"]
 
 def _profile(path: str, ctx: Context) -> Profile | None:
     """The asker's, if that is what `path` names. No path names another person's."""
-    if ctx["memory"].name(path).casefold() != PROFILE:
+    memory: Memory = ctx["memory"]
+    if memory.name(path).casefold() != PROFILE:
         return None
     if ctx.asker.kind != "person" or not ctx.conversation.is_private_to(ctx.asker):
         cause = "A profile is used only in a private conversation with its person."
         raise MidwatchError("PROFILE_NOT_PRIVATE", cause, "Ask them to write to you directly.")
-    return Profile(ctx.project, ctx.asker.identity)
+    return memory.profile(ctx.asker.identity)
 
 
 def _plan_read(path: str, ctx: Context) -> Plan:
