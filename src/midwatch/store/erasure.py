@@ -1,7 +1,7 @@
 """Deletes what a conversation or a person left in the tables. A journal loses its payloads and keeps its chain."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from sqlalchemy import Connection, select
 
@@ -9,9 +9,9 @@ from midwatch import events as e
 from midwatch.errors import MidwatchError, Unavailable
 from midwatch.records import Conversation, Principal
 from midwatch.store import schema as t
-from midwatch.store.chain import Tail, decode, to_rows
+from midwatch.store.chain import Tail, decode, to_json, to_rows
 from midwatch.store.database import explained
-from midwatch.store.jobs import ADVANCE, CHECK, REVIEW
+from midwatch.store.jobs import ADVANCE, CHECK, REVIEW, CheckKey
 from midwatch.store.store import Store
 
 
@@ -37,8 +37,8 @@ class Erasure:
         """Raise if one of them holds a call that is still open."""
         await self._database.read(lambda connection: self._check(connection, ids))
 
-    async def conversation(self, id: str, now: float) -> None:
-        """The caller has its hold."""
+    async def conversation(self, id: str, now: float, aged: Callable[[Connection], bool] | None = None) -> None:
+        """The caller has its hold. With `aged`, it must be that still, and have given no grant that stands."""
         within = {"agent": self._agent, "conversation": id}
 
         def work(connection: Connection) -> None:
@@ -48,7 +48,11 @@ class Erasure:
             if connection.scalar(select(t.jobs.c.key).filter_by(agent=self._agent, kind=ADVANCE, key=id)):
                 raise busy(id, "has a turn that has not ended", "Let `midwatch run` finish it, and try again.")
             rows = connection.execute(t.events.select().filter_by(**within).order_by(t.events.c.seq)).all()
-            self._derived(connection, audience, [decode(row) for row in rows if row.payload is not None])
+            events = [decode(row) for row in rows if row.payload is not None]
+            granting = any(isinstance(it, e.Granted) and it.grant.expires_at > now for it in events)
+            if aged and (granting or not aged(connection)):
+                raise busy(id, "is still in use", "It goes when that has ended.")
+            self._derived(connection, audience, events)
             for table in (t.turns, t.calls, t.waits, t.outbox, t.posts, t.answers, t.result_chunks):
                 connection.execute(table.delete().filter_by(**within))
             of_its_runs = t.jobs.c.key.startswith(f"{id}#", autoescape=True)
@@ -64,6 +68,10 @@ class Erasure:
         def work(connection: Connection) -> None:
             for column in (t.grants.c.asker, t.tool_uses.c.audience, t.overheard.c.audience):
                 connection.execute(column.table.delete().filter_by(agent=self._agent).where(column.in_(names)))
+            for name in names:
+                theirs = t.arrivals.c.ignored.contains(f'"by":{to_json(name)}', autoescape=True)
+                ignored = t.arrivals.update().filter_by(agent=self._agent).where(theirs)
+                connection.execute(ignored.values(address=None, ignored=None))
 
         await self._database.write(work)
 
@@ -76,7 +84,9 @@ class Erasure:
                     connection.exec_driver_sql("VACUUM")
                 if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]:
                     cause = "It is deleted, but a long reader keeps its words in the database's log file."
-                    raise Unavailable("STORE_FAILED", cause, "They go when every process has closed the store.")
+                    raise Unavailable(
+                        "FORGET_INCOMPLETE", cause, "They go when every process has closed the store."
+                    )
 
         if self._database.engine.dialect.name == "sqlite":
             await asyncio.to_thread(work)
@@ -103,7 +113,7 @@ class Erasure:
             if id in wanted:
                 raise busy(id, f"has the open {kind} {wait}", "Decide it first: see `midwatch approvals list`.")
         for key in connection.scalars(select(t.jobs.c.key).filter_by(agent=self._agent, kind=CHECK)).all():
-            call, _, id = key.partition(" ")
+            call, id = CheckKey.of(key)
             if id in wanted:
                 raise busy(id, f"is still checking call {call}", "Try again when the check has ended.")
 

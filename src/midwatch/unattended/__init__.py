@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from midwatch import retention
 from midwatch.channels.station import Station
 from midwatch.store.jobs import DELIVER, on
 from midwatch.store.schedules import FIRE
@@ -17,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 @asynccontextmanager
 async def attending(station: Station) -> AsyncIterator[None]:
-    """Have the agent's runner fire its schedules and its heartbeat."""
+    """Have the agent's runner fire its schedules and its heartbeat, and prune its store."""
     runner, firing = station.agent.runner, Firing(station)
     runner.handle(on(places.KEPT, DELIVER), places.keeper(station), to_the_last=True)
     for platform, count in Counter(each.platform for each in await firing.timetable.rows.all()).items():
@@ -27,4 +28,5 @@ async def attending(station: Station) -> AsyncIterator[None]:
         if not places.is_served_elsewhere(station, platform):
             runner.handle(on(platform, FIRE), firing.when_due)
     await Heartbeat(station).start()
+    await retention.prune_daily(station.agent.desk, runner)
     yield

@@ -67,6 +67,9 @@ async def find(ctx: Context, handle: str) -> Source:
     # A tool may have stored its output itself, and answered with the digest.
     digest = _DIGEST.match(outcome.text)
     if whole := outcome.handle or (digest and digest[1] in stored and digest[1]):
+        if whole not in stored:
+            cause = f"The result of {call} was deleted under store.retention."
+            raise MidwatchError("RESULT_UNKNOWN", cause, "If the tool only reads, call it again.")
         return Source(whole, call.tool)
     return Source(call.id, call.tool, outcome.text)
 

@@ -1,0 +1,173 @@
+"""Backing up, restoring and copying all that a project keeps. `configs` holds one for each of its agents."""
+
+import asyncio
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from sqlalchemy import Engine
+
+from midwatch.config import Config
+from midwatch.config.ui import TOKEN_FILE
+from midwatch.errors import MidwatchError, PermanentError
+from midwatch.memory.backends import MEMORY, PROFILES, Backend, Folder, Table, backend_of
+from midwatch.memory.moving import File, Leftovers
+from midwatch.store import open_store, snapshots, transfer
+from midwatch.store.database import Database
+from midwatch.store.memory_files import MemoryFiles
+from midwatch.store.snapshots import Contents, Place, Snapshot
+from midwatch.store.store import connect_store
+from midwatch.store.vault import KEY_FILE, Vault
+
+AREAS = (MEMORY, PROFILES)
+_DATA = "data"
+_KEY, _TOKEN = Place("", _DATA, KEY_FILE), Place("", _DATA, TOKEN_FILE)
+_PROOF = Place("", "proof", "key")
+"""Something sealed, which tells whether a key is the right one."""
+
+
+@dataclass(frozen=True)
+class Restored:
+    contents: Contents
+    store: str
+    set_aside: Path | None
+
+
+def backup(configs: Sequence[Config], file: Path, *, remote: bool = True) -> Contents:
+    """Blocks. Without `remote`, memory in Redis or S3 is left out."""
+    first = configs[0]
+    with (
+        _engine(first) as engine,
+        closing(Database(engine)) as database,
+        snapshots.taking(engine, file) as snapshot,
+    ):
+        for config in configs:
+            for area in AREAS:
+                _add_memory(snapshot, config, database, area, remote)
+        given, data = first.settings.store.secret_key, _data_folder(first)
+        for place in (_TOKEN,) if given else (_TOKEN, _KEY):
+            if kept := data.read(place.path):
+                snapshot.add(place, kept)
+        if given or snapshot.read(_KEY):
+            snapshot.add(_PROOF, Vault(first.data_folder, given).seal(None).encode())
+        return snapshot.contents(*AREAS)
+
+
+async def restore(configs: Sequence[Config], file: Path, overwrite: bool) -> Restored:
+    """One that was cut off is finished by running it again."""
+    first = configs[0]
+    with ExitStack() as stack:
+        snapshot = await asyncio.to_thread(stack.enter_context, snapshots.reading(file, first.data_folder))
+        key = await asyncio.to_thread(_key_for, first, snapshot)
+        set_aside = await asyncio.to_thread(_make_way, first) if overwrite else None
+        async with open_store(first.data_folder, first.settings.store.url, first.agent, key) as store:
+            contents = await asyncio.to_thread(_put_back, configs, snapshot, store.database, overwrite)
+            return Restored(contents, str(store.database.engine.url), set_aside)
+
+
+async def copy(configs: Sequence[Config], url: str, overwrite: bool) -> Restored:
+    """To the store at `url`. The source goes on as it was."""
+    folder = configs[0].data_folder
+    await asyncio.to_thread(folder.mkdir, mode=0o700, parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder, prefix=".copy-") as scratch:
+        await asyncio.to_thread(backup, configs, file := Path(scratch, "backup"), remote=False)
+        return await restore([_at(config, url) for config in configs], file, overwrite)
+
+
+def generated_key(config: Config) -> str | None:
+    """Blocks. None if the config gives one."""
+    if config.settings.store.secret_key:
+        return None
+    config.data_folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    Vault(config.data_folder, None).seal(None)  # its first use makes it
+    return (config.data_folder / KEY_FILE).read_text().strip()
+
+
+def key_in(file: Path, config: Config) -> str | None:
+    """Blocks. A backup holds the key unless that was `store.secret_key`."""
+    with snapshots.reading(file, config.data_folder) as snapshot:
+        return _own_key(snapshot)
+
+
+def _add_memory(snapshot: Snapshot, config: Config, database: Database, area: str, remote: bool) -> None:
+    with closing(backend_of(config, database, area)) as backend:
+        if isinstance(backend, Table):  # its rows came with the other tables
+            for file in Leftovers(config, database).of(area):
+                if snapshot.read(place := Place(config.agent, area, file.name)) is None:
+                    snapshot.add(place, file.data)
+        elif remote or isinstance(backend, Folder):
+            for name in backend.names():
+                if (data := backend.read(name)) is not None:
+                    snapshot.add(Place(config.agent, area, name), data)
+
+
+def _put_back(configs: Sequence[Config], snapshot: Snapshot, database: Database, overwrite: bool) -> Contents:
+    known, data_folder = {config.agent: config for config in configs}, _data_folder(configs[0])
+    places = snapshot.places(*AREAS)
+    with ExitStack() as stack:
+        backends: dict[tuple[str, str], Backend] = {("", _DATA): data_folder}
+        for agent, area in {place[:2] for place in places}:
+            if agent in known:
+                backends[agent, area] = stack.enter_context(closing(backend_of(known[agent], database, area)))
+            else:  # an agent that has left the config keeps its files, as it keeps its conversations
+                backends[agent, area] = Table(MemoryFiles(database, agent, area))
+        own = [_KEY] * (not configs[0].settings.store.secret_key)
+        own += [_TOKEN] * (overwrite or data_folder.read(TOKEN_FILE) is None)
+        files = [(it, backends[it[:2]]) for it in (*places, *filter(snapshot.read, own))]
+        files_named = [(place, backend, backend.name(place.path)) for place, backend in files]
+        if not overwrite:
+            database.read_sync(transfer.refuse_unless_empty)
+            for place, backend, name in files_named:
+                if backend.read(name) not in (None, snapshot.read(place)):
+                    raise transfer.not_empty(f"{name} in {backend} differs from the one to be restored.")
+        for place, backend, name in files_named:
+            backend.put(name, snapshot.read(place))
+    transfer.fill(snapshot.connection, database.engine, overwrite)
+    for place, backend in files:
+        if place.agent in known and not isinstance(backend, Folder):
+            Leftovers(known[place.agent], database).mark(File(place.area, place.path, snapshot.read(place) or b""))
+    return snapshot.contents(*AREAS)
+
+
+def _key_for(config: Config, snapshot: Snapshot) -> str:
+    """The journal's hashes cover what is sealed, so it cannot be sealed anew under another key."""
+    own, proof = _own_key(snapshot), snapshot.read(_PROOF)
+    key = config.settings.store.secret_key or own or secrets.token_hex()
+    try:
+        if proof:
+            Vault(config.data_folder, key).unseal(proof.decode())
+    except MidwatchError:
+        where = "what `midwatch store key BACKUP` prints" if own else "what it was when the backup was made"
+        cause = "The backup's linked accounts and open approvals are encrypted with a key that this config lacks."
+        raise PermanentError("SECRET_KEY_CHANGED", cause, f"Set store.secret_key to {where}.") from None
+    return key
+
+
+def _own_key(snapshot: Snapshot) -> str | None:
+    return (snapshot.read(_KEY) or b"").decode(errors="replace").strip() or None
+
+
+def _data_folder(config: Config) -> Folder:
+    return Folder(config.data_folder, config.data_folder / "memory.lock", private=True)
+
+
+def _make_way(config: Config) -> Path | None:
+    with _engine(config) as engine:
+        return transfer.make_way(engine)
+
+
+@contextmanager
+def _engine(config: Config) -> Iterator[Engine]:
+    engine, _ = connect_store(config.data_folder, config.settings.store.url)
+    try:
+        yield engine
+    finally:
+        engine.dispose()
+
+
+def _at(config: Config, url: str) -> Config:
+    store = config.settings.store.model_copy(update={"url": url})
+    return replace(config, settings=config.settings.model_copy(update={"store": store}))

@@ -1,0 +1,102 @@
+"""Backups, copies and pruning from the terminal. Each covers every agent."""
+
+import asyncio
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+
+from midwatch import backups, retention
+from midwatch.app import open_desk
+from midwatch.cli.terminal import Terminal
+from midwatch.config import Config, load_config
+from midwatch.errors import MidwatchError
+from midwatch.store.snapshots import Contents, is_sound
+
+
+def backup(terminal: Terminal, file: Path, replace: bool) -> None:
+    configs = _configs(terminal)
+    if file.is_dir() or not file.parent.is_dir():
+        fix = "Name a file in a folder that exists."
+        raise MidwatchError("BACKUP_BAD_PATH", f"{file} cannot be a backup's file.", fix)
+    if file.exists() and not (replace and is_sound(file)):
+        fix = "Use another name. --replace overwrites an earlier backup, and nothing else."
+        raise MidwatchError("BACKUP_EXISTS", f"{file} exists.", fix)
+    contents = backups.backup(configs, file)
+    if terminal.json:
+        return terminal.emit({"file": str(file), **contents._asdict()})
+    terminal.say(f"Wrote {file}: {_counted(contents)}.")
+    if configs[0].settings.store.secret_key:
+        return terminal.note("Restoring it takes store.secret_key, which is not in it.")
+    return terminal.note("It holds the store's key and token, where those were generated: keep it private.")
+
+
+async def restore(terminal: Terminal, file: Path, replace: bool) -> None:
+    configs = await asyncio.to_thread(_configs, terminal)
+    done = await backups.restore(configs, file, replace)
+    _report(terminal, "Restored", done)
+    if done.contents.approvals or done.contents.turns:
+        terminal.note(
+            "What was open then is open again, and may have run since. To look before anything can run twice:"
+            f" {terminal.command('pause')}",
+            "yellow",
+        )
+    if done.store.startswith("postgres") and not configs[0].settings.store.secret_key:
+        terminal.note(f"Now set store.secret_key to what `{terminal.command('store', 'key')}` prints.")
+
+
+async def copy(terminal: Terminal, url: str, replace: bool) -> None:
+    configs = await asyncio.to_thread(_configs, terminal)
+    done = await backups.copy(configs, url, replace)
+    _report(terminal, "Copied", done)
+    steps = ["Stop midwatch. If it ran since this copy began, copy again with --replace.", "Set store.url."]
+    if done.store.startswith("postgres"):
+        if not configs[0].settings.store.secret_key:
+            steps.append(f"Set store.secret_key to what `{terminal.command('store', 'key')}` prints.")
+        memories = [config.settings.learning.memory for config in configs]
+        if any(it.backend == "filesystem" and not it.filesystem.shared for it in memories):
+            steps.append("Set learning.memory.backend to database.")
+    terminal.note("\n".join(["To switch:", *(f"{number}. {step}" for number, step in enumerate(steps, 1))]))
+    terminal.note("Never serve both stores: each would run the same open approvals.")
+
+
+def key(terminal: Terminal, backup: Path | None) -> None:
+    config = _configs(terminal)[0]
+    found = backups.key_in(backup, config) if backup else backups.generated_key(config)
+    if not found:
+        cause = f"{backup or 'This store'} has no generated key."
+        raise MidwatchError("SECRET_KEY_GIVEN", cause, "If it needs one, that is its config's store.secret_key.")
+    terminal.say(found)
+
+
+async def prune(terminal: Terminal, dry_run: bool) -> None:
+    total = Counter[str]()
+    for config in await asyncio.to_thread(_configs, terminal):
+        async with open_desk(config) as desk:
+            if not retention.is_set(desk):
+                fix = "Set store.retention.conversations_days, results_days or alerts_days."
+                raise MidwatchError("RETENTION_UNSET", "Everything is kept, so nothing was deleted.", fix)
+            total.update(asdict(await retention.prune(desk, not dry_run)))
+    if terminal.json:
+        return terminal.emit({"dry_run": dry_run, **total})
+    counts = ", ".join(f"{name}: {count:,}" for name, count in total.items())
+    return terminal.say(f"{'Would delete' if dry_run else 'Deleted'} {counts}.")
+
+
+def _configs(terminal: Terminal) -> list[Config]:
+    first = terminal.config
+    return [first, *(load_config(first.path, agent=name) for name in first.agent_names if name != first.agent)]
+
+
+def _report(terminal: Terminal, verb: str, done: backups.Restored) -> None:
+    if terminal.json:
+        aside = done.set_aside and str(done.set_aside)
+        terminal.emit({"store": done.store, **done.contents._asdict(), "set_aside": aside})
+    else:
+        terminal.say(f"{verb} to {done.store}: {_counted(done.contents)}.")
+    if done.set_aside:
+        terminal.note(f"The store that it replaced is {done.set_aside}. Delete that when you no longer need it.")
+
+
+def _counted(it: Contents) -> str:
+    names = ("conversations", "events", "open approvals", "turns under way", "memory files")
+    return ", ".join(f"{name} {count:,}" for name, count in zip(names, it, strict=True))
