@@ -40,12 +40,7 @@ async def explain(desk: Desk, conversation: str | None = None, turn: int = -1) -
             raise _nothing(conversation)
         return Explanation(None, sections=_sections(ignored=ignored))
 
-    journal, now = desk.store.journal, desk.clock()
-    unheard = [e.Entry(now, heard) for heard in await journal.unheard(place.id)]
-    entries = await journal.read(place.id)
-    heard = {entry.event.key for entry in entries if isinstance(entry.event, e.Heard)}
-    entries += [it for it in unheard if isinstance(it.event, e.Heard) and it.event.key not in heard]
-    every = await asyncio.to_thread(turns, entries)
+    every = await asyncio.to_thread(turns, await entries_of(desk, place.id))
     number = turn if turn > 0 else len(every) + 1 + turn
     if not 1 <= number <= len(every):
         fix = f"Name one from 1 to {len(every)}." if every else "What it held was deleted, or nobody has asked yet."
@@ -54,6 +49,15 @@ async def explain(desk: Desk, conversation: str | None = None, turn: int = -1) -
     if number == len(every) and (place.has_cards or not conversation):
         later = await response.ignored(desk, place.address if conversation else None, every[-1].at)
     return await _told(desk, place, every[number - 1], number, len(every), later)
+
+
+async def entries_of(desk: Desk, conversation: str) -> list[e.Entry]:
+    """Its journal, and then what its inbox holds that the journal does not have yet."""
+    journal, now = desk.store.journal, desk.clock()
+    unheard = [e.Entry(now, heard) for heard in await journal.unheard(conversation)]
+    entries = await journal.read(conversation)
+    heard = {entry.event.key for entry in entries if isinstance(entry.event, e.Heard)}
+    return entries + [it for it in unheard if isinstance(it.event, e.Heard) and it.event.key not in heard]
 
 
 async def _told(
