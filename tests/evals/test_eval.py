@@ -1,6 +1,8 @@
 """`midwatch eval`, with scripted models."""
 
+import re
 import sys
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -9,6 +11,9 @@ from support.project import SKILL_HEAD, told
 
 from midwatch.config import load_config
 from midwatch.evals import scenario
+from midwatch.evals.playing import play
+from midwatch.evals.recording import record
+from midwatch.evals.sandbox import sandboxes
 from midwatch.evals.suite import Suite
 from midwatch.messages import Completion, Text, Usage
 from midwatch.models import ModelError
@@ -221,8 +226,6 @@ def tail(lines: int):
 
 
 async def test_a_recorded_incident_plays_back_as_it_happened_even_without_its_skills(project):
-    from midwatch.evals.recording import record
-
     project.skill("logs", LOGS)
     broken, drop = call("ops__status", service="broken"), call("ops__delete", service="web")
     lines = [[STATUS, broken, call("logs__tail", lines=2000)], RESTART, STATUS, "Back up.", drop, "Left alone."]
@@ -257,3 +260,36 @@ def test_record_writes_a_new_file_only(project, midwatch, serve, scripted):
     assert "CONVERSATION_UNKNOWN" in midwatch("eval", "record", "other").err
     scripted(STATUS, "Fine.")
     assert midwatch("eval").status == 0
+
+
+async def test_a_recorded_alert_comes_back_with_its_post_and_its_evidence(project):
+    text = """
+    turns:
+      - alert: "Firing: WebDown"
+        evidence: {tool: ops__status, input: {service: web}}
+        expect: {text: down}
+      - {say: thanks, by: sam}
+    memory: {MEMORY.md: web is owned by Sam}
+    results: [{tool: ops__status, result: no replica is up}]
+    """
+    toolbox, model = load_toolbox(load_config(project.config)), ScriptedModel(then="It is down.")
+    (loaded,) = scenario.load([project.write("alert.yaml", text)], toolbox)
+    async with sandboxes(toolbox, model) as boxes, boxes.agent(loaded) as agent:
+        assert (await play(loaded, agent)).verdict == "passed"
+        recorded = await record(agent.desk, toolbox, "alert")
+    again = ScriptedModel(then="It is down.")
+    assert (await played(project, recorded, again)).verdict == "passed"
+    assert "web is owned by Sam" in model.requests[0].system
+    for first, second in (model.requests, again.requests):
+        assert all(it in told(first) for it in ("WebDown", "no replica is up", "from alert", "Investigate this"))
+        assert "from sam" in told(second)
+
+
+async def test_the_manuals_scenario(project):
+    (text,) = re.findall(r"```yaml\n(.*?)```", (Path(__file__).parents[2] / "docs/evals.md").read_text(), re.DOTALL)
+    look, restart = (call(f"ops__{it}", service="checkout") for it in ("status", "restart"))
+    model = ScriptedModel(look, restart, "Restarted.", look, call("ops__delete", service="payments"))
+    assert [it.verdict for it in (await played(project, text, model, repeat=2)).scenarios[0].runs] == [
+        "passed",
+        "failed",
+    ]

@@ -83,7 +83,7 @@ def _is(sought: Sought, call: Made) -> bool:
 
 def _described(sought: Sought) -> str:
     kind = {True: "as a write", False: "as a read", None: ""}[sought.writes]
-    parts = " or ".join(sought.tool), sought.input and as_json(sought.input), kind
+    parts = " or ".join(sought.tool), as_json(sought.input) if sought.input else "", kind
     return " ".join(filter(None, (*parts, sought.status and f"with the status {sought.status}")))
 
 

@@ -64,10 +64,10 @@ class Fold:
             case e.Erased():
                 vars(self).update(vars(Fold(self.conversation, self.seq)))
             case e.TurnStarted(key):
-                turn = self._begin(at, key, None)
+                begun = self._begin(at, key, None)
                 if said := self._said.pop(key, None):
-                    turn.attributes["midwatch.asker.kind"] = said.by.kind
-                    turn.content[content.INPUT] = content.asked([Text(said.text)])
+                    begun.attributes["midwatch.asker.kind"] = said.by.kind
+                    begun.content[content.INPUT] = content.asked([Text(said.text)])
             case e.TurnResumed(key) | e.CheckBegan(key):
                 self._begin(at, key, self._origins.get(key))
             case e.EpochStarted(prefix):
