@@ -1,20 +1,18 @@
 """The one gate: every call is validated, prepared and given its verdict here."""
 
 import asyncio
-import hashlib
 import json
 import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from midwatch.config import Config
 from midwatch.errors import MidwatchError
-from midwatch.gate import detours
+from midwatch.gate import detours, preparing
 from midwatch.gate.people import is_approver
 from midwatch.gate.rules import Case, Rulebook
 from midwatch.memory import Memory
@@ -27,7 +25,6 @@ from midwatch.records import (
     Call,
     Choice,
     Conversation,
-    Effect,
     Level,
     Outcome,
     Prepared,
@@ -44,7 +41,6 @@ from midwatch.tools.toolbox import Toolbox
 
 OFFER_AFTER = 3
 PROPOSAL_SECONDS = 7 * 86_400
-_SORTED = json.JSONEncoder(sort_keys=True, default=repr)
 _UNASKED = {"check": "a check", "evidence": "a call for evidence"}
 
 
@@ -92,46 +88,20 @@ class Gate:
 
         own = ctx.plan.level or tool.level
         verdict = self._by_level(tool, ctx.plan, own, floor)
-        prepared = self._prepare(
-            tool, call, ctx.plan, asks=highest(own, verdict.level) != "auto" or call.origin == "undo"
-        )
+        asks = highest(own, verdict.level) != "auto" or call.origin == "undo"
+        prepared = preparing.prepare(self.config, tool, call, ctx.plan, asks)
         verdict = replace(verdict, before_rules=verdict.level)
-        if not detour and self.rules.covers((tool.name, *tool.aliases)):
-            verdict = await asyncio.to_thread(
-                self.rules.apply, verdict, Case.of(call, prepared, conversation, self.clock())
-            )
-            verdict = replace(verdict, ruled=verdict.ruling, reason=self.config.redactor.text(verdict.reason))
-            if verdict.raised and prepared.effect == "undeclared":
-                prepared = replace(prepared, effect="write")
-        ruled = verdict
-        if isinstance(detour, Choice) and call.origin in _UNASKED:
-            verdict = Verdict("deny", f"{_UNASKED[call.origin]} must run unasked, and it asks for a choice")
         if detour and verdict.level != "deny":
-            if isinstance(detour, Choice):
-                asks = Verdict(
-                    "auto", self.config.redactor.text(ctx.plan.reason), timeout=self._timeout(call, conversation)
-                )
-                deadline = min(prepared.deadline or math.inf, self.clock() + asks.timeout)
-                return Judgement(
-                    tool, ctx, prepared, verdict, Wait("selection", call, prepared, asks, deadline, "", detour)
-                )
-            return Judgement(tool, ctx, prepared, verdict, detour)
-        if refusal := _misplaced(call, prepared, ctx) or await self._refusal(call, prepared):
-            verdict = Verdict("deny", refusal)
-        elif call.origin in _UNASKED and verdict.level != "auto":
-            verdict = Verdict("deny", f"{_UNASKED[call.origin]} must run unasked, and {verdict.reason}")
-        elif call.origin == "undo":
-            verdict = Verdict("approve", f"it takes back {call.parent}") if verdict.level == "auto" else verdict
-        elif verdict.raised:
-            pass
-        elif ctx.plan.standing and verdict.level == "auto":
-            verdict = self._for_standing_text(call, verdict, ctx.plan, outside or self.toolbox.outside)
-        elif verdict.level == own == "approve" and call.asker == HEARTBEAT and not ctx.plan.standing:
-            verdict = self._for_heartbeat(call, verdict)
-        elif verdict.level == own == "approve" and prepared.preview is None and call.asker.kind == "person":
-            verdict = await self._by_grants(tool, call, prepared, verdict, conversation)
-        verdict = replace(verdict, before_rules=ruled.before_rules, ruled=ruled.ruled)
-        return Judgement(tool, ctx, prepared, self._with_terms(verdict, call, prepared, ctx))
+            if not (isinstance(detour, Choice) and call.origin in _UNASKED):
+                first = self._selection(ctx, prepared, detour) if isinstance(detour, Choice) else detour
+                return Judgement(tool, ctx, prepared, verdict, first)
+            final = Verdict("deny", f"{_UNASKED[call.origin]} must run unasked, and it asks for a choice")
+        else:
+            if not detour and self.rules.covers((tool.name, *tool.aliases)):
+                prepared, verdict = await self._by_rules(ctx, prepared, verdict)
+            final = await self._final(tool, ctx, prepared, verdict, outside)
+        final = replace(final, before_rules=verdict.before_rules, ruled=verdict.ruled)
+        return Judgement(tool, ctx, prepared, self._with_terms(final, call, prepared, ctx))
 
     async def may_only_read(self, call: Call, conversation: Conversation) -> bool:
         """False if that can be ruled out without preparing it, which for a write can mean a dry run."""
@@ -151,7 +121,7 @@ class Gate:
                 return Plan(reason=f"it first needs {plan.tool}"), "auto", detours.dependency(plan, ctx)
             if isinstance(plan, Choose):
                 return Plan(reason=plan.prompt, deadline=plan.deadline), "auto", detours.choice(plan, ctx)
-            _spelt([plan.private, plan.matters, list(plan.same)])
+            preparing.spelt([plan.private, plan.matters, list(plan.same)])
             return plan, "deny" if plan.forbidden else "auto", None
         except MidwatchError:
             raise
@@ -168,38 +138,38 @@ class Gate:
                 level, reason = overrides[name], f"human.overrides sets {name} to {overrides[name]}"
         return Verdict(highest(level, floor), self.config.redactor.text(reason))
 
-    def _prepare(self, tool: Tool, call: Call, plan: Plan, asks: bool) -> Prepared:
-        settings, redactor = self.config.settings, self.config.redactor
-        read_only = tool.read_only if plan.read_only is None else plan.read_only
-        effect: Effect = "read" if read_only else "undeclared" if read_only is None and not asks else "write"
-        target = {name: str(value) for name, value in (plan.target or {}).items()}
-        parts = [{name: str(value) for name, value in part.items()} for part in plan.parts]
-        fields = tool.schema.get("properties", {}).items()
-        defaults = {name: it["default"] for name, it in fields if isinstance(it, dict) and "default" in it}
-        whose = [call.asker.identity] * plan.personal
-        action = _digest(tool.name, defaults | call.input, target, *parts, *whose)
-        failed = plan.preview_failed is not None
-        preview = (
-            f"FAILED, so nothing shows what this will change: {plan.preview_failed}" if failed else plan.preview
-        )
-        shown = "failed" if failed else plan.preview if plan.matters is None else plan.matters
-        return Prepared(
-            input=call.input,
-            fingerprint=_digest(action, _spelt([shown, plan.private])),
-            action=" ".join([action, *(_digest(_spelt(each), *whose) for each in plan.same)]),
-            effect=effect,
-            timeout=plan.timeout or tool.timeout or settings.limits.tool_seconds,
-            target=redactor.data(target) or None,
-            preview=redactor.data(preview),
-            preview_failed=failed,
-            names=(tool.name, *tool.aliases) if tool.aliases or tool.name != call.tool else (),
-            defaults=redactor.data({name: it for name, it in defaults.items() if name not in call.input}) or None,
-            parts=tuple(redactor.data(parts)),
-            outside=plan.outside,
-            lane=tool.source if tool.sequential else None,
-            verify=tool.verify,
-            deadline=plan.deadline,
-        )
+    async def _by_rules(self, ctx: Context, prepared: Prepared, verdict: Verdict) -> tuple[Prepared, Verdict]:
+        case = Case.of(ctx.call, prepared, ctx.conversation, self.clock())
+        verdict = await asyncio.to_thread(self.rules.apply, verdict, case)
+        if verdict.raised and prepared.effect == "undeclared":
+            prepared = replace(prepared, effect="write")
+        return prepared, replace(verdict, ruled=verdict.ruling, reason=self.config.redactor.text(verdict.reason))
+
+    def _selection(self, ctx: Context, prepared: Prepared, choice: Choice) -> Wait:
+        timeout = self._timeout(ctx.call, ctx.conversation)
+        asks = Verdict("auto", self.config.redactor.text(ctx.plan.reason), timeout=timeout)
+        deadline = min(prepared.deadline or math.inf, self.clock() + timeout)
+        return Wait("selection", ctx.call, prepared, asks, deadline, "", choice)
+
+    async def _final(self, tool: Tool, ctx: Context, prepared: Prepared, ruled: Verdict, outside: bool) -> Verdict:
+        """What the rules left, given where the call comes from. Only what no rule raised can be waived."""
+        call, plan = ctx.call, ctx.plan
+        if refusal := _misplaced(call, prepared, ctx) or await self._refusal(call, prepared):
+            return Verdict("deny", refusal)
+        if call.origin in _UNASKED and ruled.level != "auto":
+            return Verdict("deny", f"{_UNASKED[call.origin]} must run unasked, and {ruled.reason}")
+        if call.origin == "undo":
+            return Verdict("approve", f"it takes back {call.parent}") if ruled.level == "auto" else ruled
+        if ruled.raised:
+            return ruled
+        if plan.standing and ruled.level == "auto":
+            return self._for_standing_text(call, ruled, plan, outside or self.toolbox.outside)
+        if ruled.level == (plan.level or tool.level) == "approve":
+            if call.asker == HEARTBEAT and not plan.standing:
+                return self._for_heartbeat(call, ruled)
+            if prepared.preview is None and call.asker.kind == "person":
+                return await self._by_grants(tool, call, prepared, ruled, ctx.conversation)
+        return ruled
 
     async def _refusal(self, call: Call, prepared: Prepared) -> str | None:
         if prepared.effect != "read" and MARK in json.dumps(call.input):
@@ -301,16 +271,3 @@ def _phrase(call: Call, prepared: Prepared) -> str:
     values = (prepared.target or call.input).values()
     words = re.findall(r"[\w./:@=-]+", " ".join(value[:200] for value in values if isinstance(value, str)))
     return " ".join([call.tool.split("__", 1)[-1], *(word[:60] for word in words[:4])])
-
-
-def _spelt(private: Any) -> str:
-    """The same for equal values, in any process."""
-
-    def without_address(thing: Any) -> str:
-        return re.sub(r" at 0x[0-9a-f]+", "", repr(thing))
-
-    return msgspec.json.encode(private, enc_hook=without_address, order="deterministic").decode()
-
-
-def _digest(*parts: Any) -> str:
-    return hashlib.sha256(_SORTED.encode(parts).encode()).hexdigest()[:32]

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
+from midwatch.collector import without_collection
 from midwatch.config import Config
 from midwatch.config.llm import AllOptions, KeyedOptions, ModelBlock, Options, ProviderName
 from midwatch.errors import MidwatchError, suggest
@@ -50,7 +51,8 @@ def build_model(config: Config, name: str | None = None) -> Model:
 
 def bare_model(endpoint: Endpoint) -> Model:
     """One model, which sends each request once and has no fallback. This imports an SDK too."""
-    model: Model = getattr(import_module(f"midwatch.models.{endpoint.api}"), _CLASSES[endpoint.api])(endpoint)
+    with without_collection():
+        model: Model = getattr(import_module(f"midwatch.models.{endpoint.api}"), _CLASSES[endpoint.api])(endpoint)
     return model
 
 
