@@ -24,6 +24,7 @@ from midwatch.errors import ConfigError, MidwatchError
 from midwatch.experience import Event, Run
 from midwatch.gate import Gate
 from midwatch.gate.rules import load_rules
+from midwatch.memory import moving
 from midwatch.mind import ConfiguredMind
 from midwatch.models import Model
 from midwatch.records import Reply
@@ -53,7 +54,7 @@ async def open_desk(config: Source = None, *, clock: Callable[[], float] = time.
             try:
                 yield desk
             finally:
-                desk.memory.notes.stop()
+                desk.memory.close()
 
 
 @asynccontextmanager
@@ -86,6 +87,7 @@ async def open(
     async with AsyncExitStack() as stack:
         config = config if isinstance(config, Config) else await asyncio.to_thread(load_project, config, agent)
         desk = await stack.enter_async_context(open_desk(config, clock=clock))
+        await asyncio.to_thread(moving.check, desk.memory, desk.store.database)
         toolbox = await stack.enter_async_context(open_toolbox(desk, _tools))
         _report(desk.config, toolbox)
 

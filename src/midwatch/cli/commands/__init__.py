@@ -18,6 +18,7 @@ from midwatch.cli.commands import (
     service,
     skills,
     slack,
+    store,
 )
 from midwatch.cli.commands.root import command_line
 
@@ -40,4 +41,5 @@ __all__ = [
     "service",
     "skills",
     "slack",
+    "store",
 ]
