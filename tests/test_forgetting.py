@@ -5,7 +5,6 @@ from support.project import SKILL_HEAD
 
 from midwatch import MidwatchError, audit
 from midwatch.experience import Draft, Partition, Run
-from midwatch.memory.profiles import Profile
 from midwatch.noting import Note
 from midwatch.store.tool_uses import ToolUses, Use
 from midwatch.testing import ScriptedModel, call
@@ -94,7 +93,7 @@ async def test_a_person_goes_under_all_their_names(project):
         await agent.remember("a quokka for the team", by="sam", audience="ops")
         await agent.supply_token("t0ken-of-sam", by="sam")
         await agent.desk.learning.lessons.add(run_of(agent, "r", actor="sam"), [Draft("Feed the quokka daily")])
-        Profile(agent.desk.config, "sam").write("Has a quokka.")
+        agent.desk.memory.profile("sam").write("Has a quokka.")
         asked = project.cli("memory", "forget", "--person", "slack:U1")
         assert asked.returncode == 1 and "own, shared" in asked.stderr and on_disk(project, b"quokka")
 
