@@ -118,6 +118,12 @@ def the_replies_of_a_killed_write_reach_nobody(record, stored):
     del record.shown[killed(stored).conversation]
 
 
+@breaks(checks.not_taken_over, "still with its frozen replica")
+def a_takeover_comes_late(record, stored):
+    write = killed(stored)
+    record.cut.append(("long freeze", write.change, write.ended_at - 31))
+
+
 @breaks(checks.stuck, "stopped before its step")
 def a_journal_ends_within_a_turn(record, stored):
     journal, at = find(stored, done(record, stored), e.CallFinished)

@@ -26,6 +26,8 @@ def main():
         kind |= {"choices": list(STRIKES)} if field.name == "store" else {}
         parser.add_argument(f"--{field.name.replace('_', '-')}", help=f"default: {field.default}", **kind)
     plan = Plan(**vars(parser.parse_args()))
+    if plan.replicas < (2 if plan.store == "postgres" else 1) or (plan.tmpfs and plan.store != "sqlite"):
+        parser.error("PostgreSQL takes two replicas or more and no --tmpfs, and SQLite one or more")
     folder, began = Path(tempfile.mkdtemp(prefix="midwatch-faults-")), time.monotonic()
     print(f"{plan}\nThe project and the replicas' log are in {folder}", flush=True)
     record, stored = asyncio.run(_until_signalled(run(plan, folder)))

@@ -6,6 +6,7 @@ import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
+from faults.plan import TAKEOVER_SECONDS
 from midwatch import events as e
 from midwatch.config.schema import Settings
 from midwatch.engine.state import State
@@ -114,6 +115,13 @@ def stuck(record, stored):
         yield from (f"{id} still has the {wait.kind} {wait.id}" for wait in state.waits.values())
 
 
+def not_taken_over(record, stored):
+    ended = {it.change: it.ended_at for it in writes_of(stored) if it.orphaned and it.ended_at}
+    for strike, change, at in record.cut:
+        if strike == "long freeze" and ended.get(change, math.inf) > at + TAKEOVER_SECONDS:
+            yield f"{change} was still with its frozen replica after {TAKEOVER_SECONDS} seconds"
+
+
 def undelivered(record, stored):
     """Slack may show a reply twice. Its markup differs from the journal's, so the words are compared."""
     for id, journal in stored.journals.items():
@@ -132,6 +140,7 @@ CHECKS = {
     "writes sent without approval": unapproved,
     "cut-off writes not reported as uncertain": misreported,
     "stuck": stuck,
+    "work left with a frozen replica": not_taken_over,
     "replies not delivered": undelivered,
     "crashes and internal errors": mishaps,
 }

@@ -9,6 +9,8 @@ STRIKES = {
     "postgres": ("kill", "database crash", "freeze", "kill", "database restart", "stop", "long freeze"),
 }
 """The faults of processes and stores, in the order in which they come round."""
+TAKEOVER_SECONDS = 30
+"""Within which a frozen replica's work must have moved on. A long freeze lasts longer."""
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,9 @@ from support.postgres import Postgres
 from faults import disk
 from faults.fleet import Fleet
 from faults.people import patiently
-from faults.plan import STRIKES, Plan
+from faults.plan import STRIKES, TAKEOVER_SECONDS, Plan
 from faults.record import Record
 from faults.service import Service
-
-LONG_FREEZE_SECONDS = 40
-"""Past the 30 in which another replica must take over."""
 
 
 @dataclass
@@ -54,7 +51,7 @@ class Strikes:
                 await self.fleet.complained.wait()  # SQLite first uses up the room that its log already has
                 await asyncio.sleep(seconds)
             else:
-                await asyncio.sleep(LONG_FREEZE_SECONDS if kind == "long freeze" else seconds)
+                await asyncio.sleep(TAKEOVER_SECONDS + 1 if kind == "long freeze" else seconds)
             if "database" in kind:
                 await asyncio.to_thread(self.postgres.start)
 
