@@ -31,7 +31,7 @@ router = APIRouter(prefix="/api")
 async def list_approvals(visit: Visiting) -> Response:
     """The open approvals, proposals and selections, the oldest first. A chat key gets those that it caused."""
     desk = visit.desk
-    pending = [_approval(visit, row) for row in await desk.approvals() if _may_see(visit, row)]
+    pending = [_approval(visit, row) for row in await desk.approvals() if visit.sees(row)]
     if not visit.caller.is_approver:
         return answer(Approvals(pending))
     return answer(Approvals(pending, await decisions_by_call(desk), await decision_stats(desk)))
@@ -40,8 +40,7 @@ async def list_approvals(visit: Visiting) -> Response:
 @router.get("/approvals/{id}", **described({200: Approval}, 403, 404))
 async def show_approval(visit: Visiting, id: str) -> Response:
     """One approval, proposal or selection, open or closed."""
-    await _check_seen(visit, id)
-    return answer(_approval(visit, await visit.desk.approval(id)))
+    return answer(_approval(visit, await visit.approval(id)))
 
 
 @router.post("/approvals/{id}/approve", **described({200: Reply}, 400, 403, 404, 409, 503, body=Approve))
@@ -65,7 +64,7 @@ async def deny(visit: Visiting, id: str, request: Request) -> Response:
 async def choose(visit: Visiting, id: str, request: Request) -> Response:
     """Answer a selection, as its asker or an approver. Answers with the reply of the turn that goes on."""
     body, by = await read(request, Choose), visit.caller.principal
-    await _check_seen(visit, id)
+    await visit.approval(id)
     visit.service.check_serving()
     return await visit.answer(lambda _: visit.agent.select(id, body.option, by))
 
@@ -123,20 +122,9 @@ async def resume(visit: Visiting) -> Response:
 async def _check_decides(visit: Visit, id: str) -> None:
     """A person who is signed in sees their own calls alone, and the gate says whether one is theirs to decide."""
     if visit.caller.signed_in_to:
-        await _check_seen(visit, id)
+        await visit.approval(id)
     else:
         visit.caller.check_decides()
-
-
-async def _check_seen(visit: Visit, id: str) -> None:
-    row = await visit.desk.store.ledger.wait(id, "approval", "proposal", "selection")
-    if not (row and _may_see(visit, row)):
-        fix = "GET /api/approvals lists them."
-        raise MidwatchError("APPROVAL_UNKNOWN", f'There is no approval "{id[:80]}".', fix)
-
-
-def _may_see(visit: Visit, row: WaitRow) -> bool:
-    return visit.caller.is_approver or row.wait.call.asker.identity == visit.caller.principal.identity
 
 
 def _approval(visit: Visit, row: WaitRow) -> Approval:
