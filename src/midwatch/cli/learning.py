@@ -10,7 +10,7 @@ from midwatch.cli.terminal import Terminal, UsageError
 from midwatch.desk import Desk
 from midwatch.experience import Kill, Partition
 from midwatch.learning import Policy
-from midwatch.learning.policy import IDLE, is_under, known, nested
+from midwatch.learning.policy import IDLE, is_under, known, nested, read_value
 from midwatch.records import when
 from midwatch.showing import as_json, clip, table
 
@@ -148,10 +148,7 @@ def _pair(text: str) -> tuple[str, Any]:
     key, equals, value = text.partition("=")
     if not equals:
         raise UsageError("USAGE", f'"{clip(text, 60)}" has no value.', "Write KEY=VALUE, as in gate.mode=propose.")
-    try:
-        return key, msgspec.json.decode(value.encode(errors="replace"))
-    except msgspec.DecodeError:
-        return key, value
+    return key, read_value(value)
 
 
 def _within(key: str, asked: str) -> bool:

@@ -10,6 +10,7 @@ from midwatch.cli.learning import Layer
 from midwatch.cli.terminal import Terminal
 from midwatch.experience import Draft, Kind, Lesson, Run, Scope, Transition
 from midwatch.learning import proof, words
+from midwatch.learning.lessons import REVIEWS, Review
 from midwatch.records import when
 from midwatch.showing import clip, pairs, table
 
@@ -64,9 +65,9 @@ async def add(
     _report(terminal, lesson)
 
 
-async def change(terminal: Terminal, /, id: str, reason: str, **standing: Any) -> None:
+async def change(terminal: Terminal, id: str, reason: str, review: Review) -> None:
     async with open_desk(terminal.config) as desk:
-        _report(terminal, await desk.learning.lessons.change(id, desk.operator.identity, reason, **standing))
+        _report(terminal, await desk.learning.lessons.change(id, desk.operator.identity, reason, **REVIEWS[review]))
 
 
 async def remove(terminal: Terminal, id: str) -> None:
@@ -107,8 +108,7 @@ def _report(terminal: Terminal, lesson: Lesson) -> None:
     if terminal.json:
         terminal.emit(_facts(lesson))
         return
-    reach = f", for {words.readers(lesson)} in {lesson.partition}" * (lesson.status == "active")
-    terminal.say(f"{lesson.id} is {lesson.status}{reach}.")
+    terminal.say(f"{lesson.id} is {words.standing(lesson)}.")
     if lesson.status == "pending":
         terminal.note(f"Someone else must accept it: {terminal.command('proposals', 'list')}", "dim")
 

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from datetime import datetime
 
 from midwatch import app
 from midwatch.channels.reception import Reception
@@ -12,7 +11,7 @@ from midwatch.cli.terminal import Terminal
 from midwatch.config import Config
 from midwatch.showing import clip
 from midwatch.timetable import Timetable, Wish
-from midwatch.timetable.entries import Entry, describe, outlook
+from midwatch.timetable.entries import describe, outlook
 
 
 async def listing(terminal: Terminal) -> None:
@@ -36,7 +35,7 @@ async def listing(terminal: Terminal) -> None:
     if not terminal.json:
         for each in (each for each in entries if each.paused):
             terminal.note(f"{each.label} is paused: {each.paused}", "dim")
-        if overdue := sum(_is_overdue(each, now) for each in entries):
+        if overdue := sum(each.is_overdue(now) for each in entries):
             terminal.note(f"Overdue: {overdue}. Schedules fire only under `{terminal.command('run')}`.", "yellow")
         if any(each.last_conversation for each in entries):
             terminal.note(f"To read the results: {terminal.command('logs', 'list')}", "dim")
@@ -107,8 +106,3 @@ async def _station(config: Config, posts: bool) -> AsyncIterator[Station]:
             stack.push_async_callback(channel.aclose)
         agent = await stack.enter_async_context(app.open(config, background=False))
         yield Station(agent, {each.platform: Reception(agent, each) for each in channels})
-
-
-def _is_overdue(entry: Entry, now: float) -> bool:
-    due = entry.next_run if not entry.paused else None
-    return due is not None and datetime.fromisoformat(due).timestamp() < now - 60

@@ -55,21 +55,23 @@ class Case:
         return dict(zip(_NAMES, (*values, datetime.fromtimestamp(self.at, UTC)), strict=True))
 
 
+def covers(rule: Rule, names: Sequence[str]) -> bool:
+    """Whether it is for the tool that has these names."""
+    return any(fnmatchcase(name, pattern) for name in names for pattern in rule.tools)
+
+
 @dataclass(frozen=True)
 class _Entry:
     rule: Rule
     name: str
     condition: Condition | None
 
-    def covers(self, names: Sequence[str]) -> bool:
-        return any(fnmatchcase(name, pattern) for name in names for pattern in self.rule.tools)
-
     def match(self, case: Case) -> str | None:
         """Its name, with a remark if it matches only because it must fail closed. None if it does not match.
 
         A rule that lowers must hold for every target of the call, and any other for one.
         """
-        if not self.covers(case.names):
+        if not covers(self.rule, case.names):
             return None
         lowers, doubt, answers = self.rule.level == "auto", None, []
         for target in case.targets:
@@ -93,7 +95,7 @@ class Rulebook:
             raise ConfigError(problems)
 
     def covers(self, names: Sequence[str]) -> bool:
-        return any(entry.covers(names) for entry in self._entries)
+        return any(covers(entry.rule, names) for entry in self._entries)
 
     def apply(self, verdict: Verdict, case: Case) -> Verdict:
         """Every rule that raises must be satisfied, and wins over any that lowers."""

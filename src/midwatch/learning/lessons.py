@@ -5,13 +5,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from msgspec.structs import asdict, replace
 
 from midwatch.conditions import Condition
 from midwatch.errors import MidwatchError
-from midwatch.experience import Draft, Kind, Lesson, Origin, Proposal, Run, Scope, Tally, Transition
+from midwatch.experience import Draft, Kind, Lesson, Origin, Partition, Proposal, Run, Scope, Tally, Transition
 from midwatch.learning import runs
 from midwatch.learning.base import Base, check_names, kill_of
 from midwatch.learning.changes import Changes
@@ -26,6 +26,14 @@ MOST_LESSON_CHARS, MOST_CONDITION_CHARS, MOST_EXTRA_CHARS = 2000, 500, 16_000
 STATUSES = ("pending", "active", "rejected", "retired")
 _STATES = {"open": "open", "resolved": ("accepted", "rejected"), "expired": "expired", "all": None}
 
+Review = Literal["share", "retire", "restore"]
+REVIEWS: dict[Review, dict[str, Any]] = {
+    "share": {"scope": "global", "shared": True, "audience": ""},
+    "retire": {"status": "retired"},
+    "restore": {"status": "active"},
+}
+"""What each gives to `Lessons.change`."""
+
 
 @lru_cache(1024)
 def condition(text: str) -> Condition:
@@ -35,6 +43,11 @@ def condition(text: str) -> Condition:
 def one_of(what: str, value: str | None, choices: Sequence[str]) -> None:
     if value is not None and value not in choices:
         raise MidwatchError("LESSON_BAD_VALUE", f'There is no {what} "{value[:40]}".', f"Use {', '.join(choices)}.")
+
+
+def changes_of(proposal: Proposal) -> dict[str, Any]:
+    before = asdict(proposal.before)
+    return {name: it for name, it in asdict(proposal.after).items() if it != before[name]}
 
 
 @dataclass
@@ -105,6 +118,27 @@ class Lessons:
             return book.lessons.find("-created_at", limit, status=status or Not("deleted"), scope=scope, **equal)
 
         return await self.base.read(now if as_of is None else then)
+
+    async def count(self, where: Partition) -> dict[str, int]:
+        """By status."""
+        return await self.base.read(
+            lambda book: book.lessons.count_by("status", status=Not("deleted"), **asdict(where))
+        )
+
+    async def count_proposals(self, where: Partition) -> int:
+        """The open ones."""
+        return await self.base.read(lambda book: book.proposals.count(state="open", **asdict(where)))
+
+    async def partitions(self, project: str | None = None) -> list[Partition]:
+        """Those that have had a lesson."""
+
+        def work(book: Notebook) -> list[Partition]:
+            projects = [project] if project else sorted(book.lessons.count_by("project"))
+            return [
+                Partition(it, env) for it in projects for env in sorted(book.lessons.count_by("env", project=it))
+            ]
+
+        return await self.base.read(work)
 
     async def search(self, run: Run, text: str, limit: int = 5) -> list[tuple[Lesson, float]]:
         """The active lessons that `run` may read, the best first. None while learning is off or killed."""
@@ -178,11 +212,11 @@ class Lessons:
             if by == proposal.actor:
                 raise _own(by)
             book.proposals.put(replace(proposal, state="accepted" if accept else "rejected", resolved_by=by))
-            lesson, before = changes.get(proposal.lesson), asdict(proposal.before)
+            lesson = changes.get(proposal.lesson)
             if not accept:
                 refused = {"status": "rejected"} if lesson.status == "pending" else {}
                 return self._reviewed(changes, lesson, "rejected", detail, refused)
-            values = {name: it for name, it in asdict(proposal.after).items() if it != before[name]}
+            values = changes_of(proposal)
             if scope and scope != proposal.after.scope:
                 values["scope"] = scope
                 if "global" in (scope, proposal.after.scope):

@@ -143,10 +143,23 @@ def checked(overrides: Mapping[str, Any]) -> dict[str, Any]:
         try:
             found[key] = msgspec.convert(value, shape)
         except msgspec.ValidationError as error:
-            choices = [it for it in get_args(shape) if isinstance(it, str)]
-            fix = f"Use one of {', '.join(choices)}." if choices else f"Its default is {DEFAULTS.get(key, 0)!r}."
+            words = choices(key)
+            fix = f"Use one of {', '.join(words)}." if words else f"Its default is {DEFAULTS.get(key, 0)!r}."
             raise MidwatchError("POLICY_BAD_VALUE", f"{key} cannot have this value: {error}.", fix) from None
     return found
+
+
+def choices(key: str) -> list[str]:
+    """The values of a key that takes one of a few words."""
+    return [it for it in get_args(_ACTIVE.get(key, (None, Any))[1]) if isinstance(it, str)]
+
+
+def read_value(text: str) -> Any:
+    """As a person types it: JSON, or else text."""
+    try:
+        return msgspec.json.decode(text.encode(errors="replace"))
+    except (msgspec.DecodeError, RecursionError):
+        return text
 
 
 def known(key: str) -> str:

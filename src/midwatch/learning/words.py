@@ -1,9 +1,46 @@
 """Lessons and their changes, in words for a reviewer."""
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
-from midwatch.experience import Lesson, Standing, Transition
+from midwatch.experience import Lesson, Proposal, Standing, Transition
 from midwatch.learning import proof
+from midwatch.learning.lessons import changes_of
+
+MEANINGS = {
+    "distill.max_units": "How many lessons one run may teach",
+    "distill.default_breadth": "The scope that a new lesson starts with",
+    "distill.initial_confidence": "The confidence that a new lesson starts with",
+    "distill.prompt_append": "More instructions for reflection",
+    "distill.lesson_types": "The kinds of lesson that may be drawn",
+    "distill.job_max_attempts": "Tries before a reflection is set aside",
+    "distill.trigger.on_run_end": "Whether to reflect, unasked, when a run ends",
+    "distill.evidence.max_items": "How many of a run's events the model is shown",
+    "distill.evidence.per_type_newest": "How many of each kind, the newest first",
+    "distill.evidence.include_step_outcomes": "Whether it is shown the outcomes of single steps",
+    "distill.evidence.include_linked_runs": "Whether it is shown linked runs",
+    "gate.mode": "Whether a lesson counts by itself, or waits for a reviewer",
+    "gate.auto_up_to": "The widest scope that a lesson reaches with no reviewer",
+    "gate.min_actors": "How many must teach a lesson before others get it",
+    "gate.rules_promote": "Whether rules widen by themselves too",
+    "gate.notes_gated": "Whether a lesson that a program states starts pending",
+    "gate.client_confidence_max": "The most confidence that a stated lesson may claim",
+    "gate.job_ttl_s": "Seconds that an external gate has to decide",
+    "gate.on_timeout": "What becomes of a lesson when that time is up",
+    "gate.recurrence.threshold": "Runs that must teach a lesson for each step of scope",
+    "gate.recurrence.similarity_floor": "The share of words that two lessons must have in common to merge",
+    "gate.audition.enabled": "Whether a doubted lesson is withheld from some runs, to measure it",
+    "inject.budget_tokens": "The most tokens in one context",
+    "inject.overlay_top_k": "The most entries in one context",
+    "inject.kinds": "What a context may hold",
+    "inject.min_confidence": "The least confidence of what it holds",
+    "attribute.signal_map": "The signal of an outcome that has only a label",
+    "attribute.learning_rate": "How far an outcome moves a lesson that it names",
+    "attribute.fanout_learning_rate": "How far it moves the other lessons of its run",
+    "attribute.run_outcome_fanout": "Whether it moves those at all",
+    "retire.harmful": "Whether a lesson that is shown to do harm is retired",
+    "retire.unconfirmed_days": "Days without confirmation until a lesson is retired; 0 for never",
+}
+"""Of each key of the policy that has an effect."""
 
 
 def readers(lesson: Lesson) -> str:
@@ -12,6 +49,14 @@ def readers(lesson: Lesson) -> str:
     who = "everyone" if lesson.shared else ", ".join(actor or "unnamed callers" for actor in lesson.actors)
     agent = f" using {lesson.agent_id}" if lesson.agent_id and lesson.scope == "session" else ""
     return f"{who}{agent}" + (f" in {lesson.audience}" if lesson.audience not in ("", who) else "")
+
+
+def readers_after(lesson: Lesson, proposal: Proposal) -> str:
+    return readers(replace(lesson, **changes_of(proposal)))
+
+
+def standing(lesson: Lesson) -> str:
+    return lesson.status + f", for {readers(lesson)} in {lesson.partition}" * (lesson.status == "active")
 
 
 def record(lesson: Lesson) -> str:

@@ -7,6 +7,17 @@ from midwatch.errors import MidwatchError
 from midwatch.records import new_id
 from midwatch.store.keys import LOOP_ROLES, NAME, Entitlement, Key, Role
 
+MOST_RATE = 10**9
+PURPOSES: dict[Role, str] = {
+    "chat": "Asks, in conversations of its own",
+    "approver": "Reads every conversation, and decides",
+    "widget": "Lets the visitors of a web page chat",
+    "alerts": "Only sends alerts",
+    "metrics": "Only reads /metrics",
+    "user": "Another agent that learns here",
+    "admin": "Manages what other agents learn",
+}
+
 
 def draft_key(
     name: str | None,

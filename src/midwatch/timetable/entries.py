@@ -28,6 +28,10 @@ class Entry(Record, frozen=True, omit_defaults=False):
     last_conversation: str | None = None
     backend: str = "crontab"
 
+    def is_overdue(self, now: float) -> bool:
+        due = self.next_run if not self.paused else None
+        return due is not None and datetime.fromisoformat(due).timestamp() < now - 60
+
 
 async def describe(schedule: Schedule, store: Store) -> Entry:
     next_at = None if schedule.remote else schedule.next_at or schedule.at

@@ -64,9 +64,12 @@ class Timetable:
     def rows(self) -> Schedules:
         return Schedules(self.store)
 
-    async def entries(self) -> list[Entry]:
-        own = [await describe(each, self.store) for each in await self.rows.all(self.audience)]
-        return merged(own, await self._cloud.all(), strays=self.audience is None) if self._uses_cloud else own
+    async def entries(self, part: slice = slice(None)) -> list[Entry]:
+        schedules = await self.rows.all(self.audience)
+        if not self._uses_cloud:
+            return [await describe(each, self.store) for each in schedules[part]]
+        own = [await describe(each, self.store) for each in schedules]
+        return merged(own, await self._cloud.all(), strays=self.audience is None)[part]
 
     async def get(self, label: str) -> Schedule:
         schedule = await self.rows.get(label) if _LABEL.fullmatch(label) else None

@@ -59,7 +59,7 @@ def share(ctx: Context, id: Id, reason: Reason = "", json: Json = False) -> None
     """Give a lesson to every person, chat and agent in its project and env."""
     from midwatch.cli import lessons
 
-    invoke(ctx, json).run(lessons.change, id, reason, scope="global", shared=True, audience="")
+    invoke(ctx, json).run(lessons.change, id, reason, "share")
 
 
 @lessons.command()
@@ -67,7 +67,7 @@ def retire(ctx: Context, id: Id, reason: Reason = "", json: Json = False) -> Non
     """Stop using a lesson. It is not learned again."""
     from midwatch.cli import lessons
 
-    invoke(ctx, json).run(lessons.change, id, reason, status="retired")
+    invoke(ctx, json).run(lessons.change, id, reason, "retire")
 
 
 @lessons.command()
@@ -75,7 +75,7 @@ def restore(ctx: Context, id: Id, reason: Reason = "", json: Json = False) -> No
     """Use a retired or rejected lesson again."""
     from midwatch.cli import lessons
 
-    invoke(ctx, json).run(lessons.change, id, reason, status="active")
+    invoke(ctx, json).run(lessons.change, id, reason, "restore")
 
 
 @lessons.command("rm")

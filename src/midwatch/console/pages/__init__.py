@@ -1,10 +1,20 @@
 """Every section, in the order of the navigation."""
 
-from midwatch.console.pages import approvals, chat, conversations, overview
+from midwatch.console.pages import (
+    approvals,
+    chat,
+    config,
+    conversations,
+    keys,
+    lessons,
+    memory,
+    overview,
+    rules,
+    schedules,
+    tools,
+)
 
 SECTIONS = [
-    overview.section,
-    approvals.section,
-    conversations.section,
-    chat.section,
+    each.section
+    for each in (overview, approvals, conversations, chat, memory, lessons, tools, rules, schedules, keys, config)
 ]
