@@ -15,8 +15,8 @@ from midwatch.config.ui import TOKEN_FILE
 from midwatch.errors import MidwatchError, PermanentError
 from midwatch.memory.backends import MEMORY, PROFILES, Backend, Folder, Table, backend_of
 from midwatch.memory.moving import File, Leftovers
-from midwatch.store import open_store, snapshots, transfer
-from midwatch.store.database import Database
+from midwatch.store import migrations, open_store, snapshots, transfer
+from midwatch.store.database import Database, explained
 from midwatch.store.memory_files import MemoryFiles
 from midwatch.store.snapshots import Contents, Place, Snapshot
 from midwatch.store.store import connect_store
@@ -75,6 +75,17 @@ async def copy(configs: Sequence[Config], url: str, overwrite: bool) -> Restored
     with TemporaryDirectory(dir=folder, prefix=".copy-") as scratch:
         await asyncio.to_thread(backup, configs, file := Path(scratch, "backup"), remote=False)
         return await restore([_at(config, url) for config in configs], file, overwrite)
+
+
+def copy_memory(config: Config, to: Path) -> None:
+    """Blocks. One agent's memory, from the database, Redis or S3, into a folder."""
+    folder = Folder(to.resolve(), to.with_name("memory.lock"))
+    with _engine(config) as engine, closing(Database(engine)) as database:
+        with explained(engine):
+            migrated = migrations.is_current(engine)
+        with closing(backend_of(config, database, MEMORY)) as backend:
+            for name in backend.names() if migrated or not isinstance(backend, Table) else ():
+                folder.put(folder.name(name), backend.read(name))
 
 
 def generated_key(config: Config) -> str | None:

@@ -60,7 +60,7 @@ def _facts(config: Config) -> dict[str, Any]:
         "skills": skills,
         "channels": [*(kind for kind in settings.adapter.kinds if kind not in ("cli", "api")), "http"],
         "approvers": settings.human.approvers,
-        "memory": str(config.memory_folder),
+        "memory": config.memory_place,
         "system_prompt": settings.bot.system_prompt.strip(),
     }
     return dict(config.redactor.data(facts))

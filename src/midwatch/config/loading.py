@@ -15,6 +15,7 @@ from pydantic import ValidationError
 from midwatch.config import agento, agents, checks
 from midwatch.config.document import Document, Key, dotted, read_document
 from midwatch.config.schema import Settings
+from midwatch.config.storage import Backend
 from midwatch.config.ui import TOKEN_FILE
 from midwatch.errors import ConfigError, MidwatchError, suggest
 from midwatch.secrets import Redactor, find_secrets
@@ -60,6 +61,16 @@ class Config:
         """What no bundled tool may read or write unasked."""
         files = (self.path, self.folder / ".env") if self.path else (self.folder / ".env",)
         return tuple(path.resolve() for path in (*files, *self.tool_files, self.data_folder, *self.skill_folders))
+
+    @property
+    def memory_backend(self) -> Backend:
+        return self.settings.learning.memory.backend_for((self.settings.store.url or "").startswith("postgres"))
+
+    @property
+    def memory_place(self) -> str:
+        """For people."""
+        names = {"filesystem": str(self.memory_folder), "database": "the database", "redis": "Redis", "s3": "S3"}
+        return names[self.memory_backend]
 
     def require(self, *key: str) -> None:
         """Raise if a `${VAR}` at or under `key` is unset. Call it when that part comes into use."""

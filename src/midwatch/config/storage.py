@@ -42,6 +42,12 @@ class MemorySettings(Section):
     redis: Redis = Redis()
     s3: S3 = S3()
 
+    def backend_for(self, postgres: bool) -> Backend:
+        """Replicas share no disk, so with PostgreSQL a folder is used only if it is said to be shared."""
+        if self.backend not in (None, "filesystem"):
+            return self.backend
+        return "database" if postgres and not self.filesystem.shared else "filesystem"
+
     @model_validator(mode="after")
     def _has_a_bucket(self) -> "MemorySettings":
         if self.backend == "s3" and not self.s3.bucket:

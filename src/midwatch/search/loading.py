@@ -23,23 +23,28 @@ def vector_folder(config: Config, what: str) -> Path:
 
 def load_embeddings(config: Config, what: str) -> "Embeddings | None":
     """With a cache of their own for `what`, such as "tools". None where there is no model."""
-    settings = config.settings.search
-    if settings.semantic is False:
-        return None
     try:
-        if not all(map(find_spec, ("onnxruntime", "tokenizers", "huggingface_hub"))):
-            if not settings.semantic:
-                return None
-            raise missing("semantic", "search.semantic")
-        from midwatch.search.embeddings import Embeddings
-        from midwatch.search.encoder import Encoder
-
-        folder = config.folder / Path(settings.model).expanduser()
-        is_folder = folder.is_dir() or settings.model.count("/") != 1 or settings.model[0] in "./~"
-        return Embeddings(Encoder(folder if is_folder else settings.model), vector_folder(config, what))
+        return open_embeddings(config, what)
     except MidwatchError as error:
         logger.warning("%s are searched by their words alone. %s", what.capitalize(), error)
         return None
+
+
+def open_embeddings(config: Config, what: str) -> "Embeddings | None":
+    """`load_embeddings`, which raises if the model cannot be had."""
+    settings = config.settings.search
+    if settings.semantic is False:
+        return None
+    if not all(map(find_spec, ("onnxruntime", "tokenizers", "huggingface_hub"))):
+        if not settings.semantic:
+            return None
+        raise missing("semantic", "search.semantic")
+    from midwatch.search.embeddings import Embeddings
+    from midwatch.search.encoder import Encoder
+
+    folder = config.folder / Path(settings.model).expanduser()
+    is_folder = folder.is_dir() or settings.model.count("/") != 1 or settings.model[0] in "./~"
+    return Embeddings(Encoder(folder if is_folder else settings.model), vector_folder(config, what))
 
 
 def erase_vectors(

@@ -16,7 +16,7 @@ def backend_of(config: Config, database: Database, area: str) -> Backend:
     table = Table(MemoryFiles(database, config.agent, area))
     if area == PROFILES:
         return table if replicas else on_disk(config, area)
-    match settings.backend:
+    match settings.backend_for(replicas):
         case "redis":
             from midwatch.memory.backends.redis import Keys
 
@@ -27,7 +27,7 @@ def backend_of(config: Config, database: Database, area: str) -> Backend:
             return Bucket(settings.s3, config.env)
         case "database":
             return table
-    return table if replicas and not settings.filesystem.shared else on_disk(config, area)
+    return on_disk(config, area)
 
 
 def on_disk(config: Config, area: str) -> Folder:
