@@ -31,11 +31,7 @@ async def test_two_levels_of_dependencies_by_invoke_across_a_restart_at_each_wai
     reply = await restarted(project, lambda agent: agent.approve(reply.pending[0].id))
     assert (reply.status, reply.data) == ("completed", {"booked": "south 14:00"})
     assert project.ran == ["studios", "slots south", "book hold-south-14"]
-    assert not any(
-        b"hold-south" in file.read_bytes()
-        for file in project.folder.glob(".midwatch/midwatch.db*")
-        if file.is_file()
-    )
+    assert b"hold-south" not in project.stored()
 
 
 @pytest.mark.parametrize("typed", ["2", "٢", "۲", " SOUTH "])

@@ -28,11 +28,6 @@ def shop(project):
     project.configure(search={"semantic": False})
 
 
-def on_disk(project, word):
-    files = (file for file in (project.folder / ".midwatch").rglob("*") if file.is_file())
-    return [file.name for file in files if word in file.read_bytes()]
-
-
 def run_of(agent, id, **more):
     return Run(id, agent.desk.learning.home.project, agent.desk.learning.home.env, "default", **more)
 
@@ -52,11 +47,11 @@ async def test_a_conversation_goes_with_all_that_came_of_it_and_its_chain_stays(
         uses = ToolUses(desk.store.database, desk.store.agent)
         await uses.add([Use("a", "the quokka is down", "terminal", 1), Use("a", "a wombat", "terminal", 1)])
         assert {hit.kind for hit in await agent.recall("quokka")} == {"fact", "lesson", "conversation"}
-        assert store == "postgresql" or on_disk(project, b"quokka")
+        assert b"quokka" in project.stored()
 
         erased = await other.forget(conversation="c")
 
-        assert (erased.notes, erased.lessons) == (1, 1) and on_disk(project, b"quokka") == []
+        assert (erased.notes, erased.lessons) == (1, 1) and b"quokka" not in project.stored()
         assert await agent.recall("quokka") == [] and await agent.recall("wombat")
         assert uses.requests() == {"a": ("a wombat",)}
         assert [chunk async for chunk in audit.export(desk) if b'"erased"' in chunk]
@@ -95,7 +90,7 @@ async def test_a_person_goes_under_all_their_names(project):
         await agent.desk.learning.lessons.add(run_of(agent, "r", actor="sam"), [Draft("Feed the quokka daily")])
         agent.desk.memory.profile("sam").write("Has a quokka.")
         asked = project.cli("memory", "forget", "--person", "slack:U1")
-        assert asked.returncode == 1 and "own, shared" in asked.stderr and on_disk(project, b"quokka")
+        assert asked.returncode == 1 and "own, shared" in asked.stderr and b"quokka" in project.stored()
 
         erased = await agent.forget(person="slack:U1")
 
@@ -105,7 +100,7 @@ async def test_a_person_goes_under_all_their_names(project):
             1,
             True,
         )
-        assert on_disk(project, b"quokka") == [] and await agent.desk.linking.all() == []
+        assert b"quokka" not in project.stored() and await agent.desk.linking.all() == []
         assert await agent.recall("wombat", by="bob")
 
 
@@ -113,7 +108,7 @@ async def test_the_reason_of_a_denial_counts_as_speaking(project):
     async with project.open() as agent:
         [card] = (await agent.invoke("ops__restart", {"service": "a"}, "bobs", by="bob")).pending
         await agent.deny(card.id, by="sam", reason="my quokka is ill")
-        assert (await agent.forget(person="sam")).conversations == ("bobs",) and on_disk(project, b"quokka") == []
+        assert (await agent.forget(person="sam")).conversations == ("bobs",) and b"quokka" not in project.stored()
 
 
 async def test_a_run_goes_only_within_its_project_and_env(project):
@@ -122,9 +117,9 @@ async def test_a_run_goes_only_within_its_project_and_env(project):
         await agent.desk.memory.notes.add([*notes, *(Note(f"note {n}" * 20) for n in range(200))])
         await agent.desk.learning.lessons.add(Run("r", "p", "wombat"), [Draft("Wombats dig deep holes")])
         erased = await agent.desk.forget(run="r", within=Partition("p", "quokka"))
-        assert (erased.notes, erased.lessons, on_disk(project, b"quokka")) == (1, 0, [])
+        assert (erased.notes, erased.lessons, b"quokka" in project.stored()) == (1, 0, False)
         erased = await agent.forget(run="r")
-        assert (erased.notes, erased.lessons, on_disk(project, b"dig deep")) == (1, 1, [])
+        assert (erased.notes, erased.lessons, b"dig deep" in project.stored()) == (1, 1, False)
 
 
 async def test_cached_embeddings_go_too(project):
@@ -139,9 +134,9 @@ async def test_cached_embeddings_go_too(project):
             await agent.remember(text, run="c", key="k")
         await agent.remember("a wombat")
         await agent.recall("quokka")
-        assert all(on_disk(project, digest) for digest in digests)
+        assert all(digest in project.stored() for digest in digests)
         await agent.forget(conversation="c")
-        assert [bool(on_disk(project, digest)) for digest in digests] == [False, False, False, True]
+        assert [digest in project.stored() for digest in digests] == [False, False, False, True]
         assert (await agent.recall("wombat"))[0].text == "a wombat"
 
 
@@ -161,7 +156,7 @@ async def test_removing_a_run_spares_the_notes_of_another_project_with_its_label
         await agent.desk.memory.notes.add([Note("a quokka", project="p", env="dev", run="default")])
         await agent.desk.learning.runs.open(Run("default", "p", "dev"))
         assert project.cli("runs", "rm", "default").returncode == 0
-        assert await agent.recall("wombat") and on_disk(project, b"quokka") == []
+        assert await agent.recall("wombat") and b"quokka" not in project.stored()
 
 
 async def test_a_conversation_takes_what_it_taught_under_an_earlier_env(project):
@@ -175,4 +170,4 @@ async def test_a_conversation_takes_what_it_taught_under_an_earlier_env(project)
     project.configure(learning={"env": "staging"})
     async with project.open() as agent:
         erased = await agent.forget(conversation="c")
-        assert (erased.runs, erased.lessons, erased.notes, on_disk(project, b"quokka")) == (1, 1, 1, [])
+        assert (erased.runs, erased.lessons, erased.notes, b"quokka" in project.stored()) == (1, 1, 1, False)

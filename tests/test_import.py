@@ -94,7 +94,7 @@ def test_a_session_is_in_the_logs_with_its_calls_and_without_its_secrets(midwatc
     assert sorted(each["status"] for each in midwatch("calls", "list", "--json").json) == ["denied", "failed", "ok"]
     found = midwatch("tools", "call", "sessions__search_sessions", '{"query": "tried"}', "--json").json["data"]
     assert found["results"][0]["session_id"] == "mithai:cli:cli"
-    assert not any(b"hunter2" in file.read_bytes() for file in project.folder.glob(".midwatch/*.db"))
+    assert b"hunter2" not in project.stored()
     assert midwatch("recover", "--json").json == [] and midwatch("approvals", "list", "--json").json == []
 
 

@@ -231,8 +231,7 @@ async def test_a_dotenv_secret_that_a_tool_prints_reaches_no_model_file_or_log(p
     async with project.open(model) as agent:
         await agent.chat("dump it")
     assert f"ERROR key {MARK}" in model.requests[-1].messages[-1].results[0].text
-    files = [file.read_bytes() for file in (project.folder / ".midwatch").rglob("*") if file.is_file()]
-    assert files and not [data for data in files if b"Orchard" in data]
+    assert project.stored() and b"Orchard" not in project.stored()
     assert "Orchard" not in repr(model.requests) + caplog.text
 
 

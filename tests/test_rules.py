@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import sqlite3
 
 import pytest
 from support.project import SKILL_HEAD
@@ -246,12 +245,11 @@ def test_a_changed_export_or_store_does_not_verify(project, midwatch, exported):
     assert "Line 6 does not follow" in verdict([*exported[:5], *exported[6:]], "--file-only")
     assert "Line 5 does not follow" in verdict([line.replace("dß", "db") for line in exported], "--file-only")
     assert "end is missing" in verdict(exported[:-1])
-    with sqlite3.connect(project.folder / ".midwatch/midwatch.db") as store:
-        store.execute("DELETE FROM pauses")
+    with project.database() as store:
+        store.exec_driver_sql("DELETE FROM pauses")
     assert "Line 2 is not in the store" in verdict(exported)
-    with store:
-        store.execute("UPDATE events SET payload = replace(payload, 'dß', 'db')")
-    store.close()
+    with project.database() as store:
+        store.exec_driver_sql("UPDATE events SET payload = replace(payload, 'dß', 'db')")
     assert "JOURNAL_DAMAGED" in midwatch("audit", "verify").err
 
 

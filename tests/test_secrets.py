@@ -56,7 +56,7 @@ def test_a_planted_secret_reaches_no_request_file_log_or_child(project):
     assert [run.returncode for run in runs] == [3, 3, 3, 0, 0]
 
     sent = str(server.requests)
-    stored = b"".join(file.read_bytes() for file in project.folder.glob(".midwatch/**/*") if file.is_file())
+    stored = project.stored()
     printed = "".join(run.stdout + run.stderr for run in runs)
     assert "it is [REDACTED]" in sent and b"it is [REDACTED]" in stored and "pager.example/[REDACTED]" in printed
     for secret in (PLANTED, "key-of-the-scripted-model"):

@@ -209,6 +209,7 @@ async def test_a_whole_turn_with_an_approval_and_a_grant(project, url):
         assert len(agent.desk.memory.history()) == 1
 
 
+@pytest.mark.sqlite("it checks the modes of the database's files")
 async def test_the_data_folder_and_its_files_are_private(project):
     (project.folder / ".midwatch").mkdir(mode=0o755)
     async with project.open() as agent:
@@ -225,6 +226,7 @@ async def test_a_store_url_that_cannot_work_says_what_would(connect):
             pass
 
 
+@pytest.mark.sqlite("it damages the database's file")
 async def test_a_file_that_is_no_database_is_named(project):
     project.write(".midwatch/midwatch.db", "not a database " * 100)
     with pytest.raises(MidwatchError, match=r"midwatch\.db failed: file is not a database"):

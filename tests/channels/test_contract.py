@@ -88,9 +88,7 @@ async def test_a_secret_in_a_message_is_stored_nowhere(project, channel):
     project.write(".env", "DB_PASSWORD=hunter2-x81Kq\n")
     async with serving(project, channel, ScriptedModel(then=echo)):
         await channel.shown(await channel.say("try hunter2-x81Kq"), "REDACTED")
-        stored = b"".join(
-            file.read_bytes() for file in project.folder.glob(".midwatch/midwatch.db*") if file.is_file()
-        )
+        stored = project.stored()
     assert b"hunter2-x81Kq" not in stored
 
 

@@ -184,9 +184,7 @@ async def test_what_slack_escapes_or_links_is_read_as_it_was_typed(project, chat
         await chat.card(thread, "Confirm…")
         await slack.write(ANN, "delete <http://api.shop.test|api.shop.test>", thread=thread.split(":")[2])
         await chat.shown(thread, "Deleted.")
-        stored = b"".join(
-            file.read_bytes() for file in project.folder.glob(".midwatch/midwatch.db*") if file.is_file()
-        )
+        stored = project.stored()
     assert asked(model)[0].endswith("if a < b") and b"x81&" not in stored
 
 

@@ -40,7 +40,7 @@ async def test_by_invoke_with_no_model_across_a_restart_at_each_wait(project, ap
     assert card.preview == "room: Lighthouse\nseats: 12\nday: 2030-05-17\ntime: 14:00" and booked(api) == []
     reply = await restarted(project, lambda agent: agent.approve(card.id))
     assert (reply.status, reply.data["summary"], booked(api)) == ("completed", BOOKED, [BOOKED])
-    stored = b"".join(file.read_bytes() for file in project.folder.glob(".midwatch/midwatch.db*") if file.is_file())
+    stored = project.stored()
     assert BOOKED.encode() in stored and not re.search(rb"hold-[0-9a-f]{12}|rm-c91e", stored)
 
 

@@ -263,7 +263,7 @@ async def test_no_value_of_a_secret_is_shown_or_stored(shop, agent, project):
     shop.deploy(image="web:2")
     said.append(await agent.invoke("kubernetes__diagnose", {"name": "web"}))
     assert "env[SIGNING_KEY].value: (hidden)" in said[-1].text
-    stored = b"".join(file.read_bytes() for file in (project.folder / ".midwatch").rglob("*") if file.is_file())
+    stored = project.stored()
     assert b"(hidden)" in stored
     for value in b"correct horse", base64.b64encode(b"correct horse")[:16]:
         assert value not in stored + repr(said).encode()

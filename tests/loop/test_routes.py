@@ -298,7 +298,7 @@ async def test_no_secret_is_stored(project):
             assert code(named) == (400, "BAD_REQUEST") and SECRET not in named.json["error"]
         assert code(await ingest(user, "a fact", upsert_key=SECRET)) == (400, "BAD_REQUEST")
         assert len(await found(user, "checkout")) == 2
-    stored = b"".join(file.read_bytes() for file in project.folder.glob(".midwatch/**/*") if file.is_file())
+    stored = project.stored()
     assert b"for checkout" in stored and SECRET.encode() not in stored and user.token.encode() not in stored
 
 

@@ -289,7 +289,4 @@ async def link_directly(agent, by, name="ann"):
 
 
 async def stored(project):
-    def read():
-        return b"".join(it.read_bytes() for it in (project.folder / ".midwatch").rglob("*") if it.is_file())
-
-    return await asyncio.to_thread(read)
+    return await asyncio.to_thread(project.stored)

@@ -8,10 +8,14 @@ import subprocess
 import sys
 import textwrap
 import time
+from contextlib import contextmanager
+from itertools import chain
 
 import yaml
+from sqlalchemy import inspect, make_url
 
 import midwatch
+from midwatch.store.database import connect
 from support.postgres import SECRET_KEY, on_postgres
 
 SKILL_HEAD = "from midwatch.tools import Plan, Result, tool\n"
@@ -64,6 +68,7 @@ class Project:
 
     def __init__(self, folder, clock):
         self.store = self.databases and on_postgres(self.databases.migrated())
+        self._memory_on_disk = False
         self.folder, self.clock, self.config = folder, clock, folder / "config.yaml"
         self.settings = {}
         self.skill("ops", OPS)
@@ -71,6 +76,8 @@ class Project:
 
     def write(self, name, text):
         file = self.folder / name
+        if re.match(r"(agents/[^/]+/)?memory/", str(name)):
+            self.keep_memory_on_disk()
         file.parent.mkdir(parents=True, exist_ok=True)
         text = textwrap.dedent(text).lstrip("\n")
         file.write_text(self._with_store(text) if self.store and file == self.config else text)
@@ -78,10 +85,46 @@ class Project:
 
     def _with_store(self, text):
         """At the end, so that every line keeps its number."""
+        if self._memory_on_disk:
+            data = yaml.safe_load(text) or {}
+            memory = data.setdefault("learning", {}).setdefault("memory", {})
+            memory.setdefault("filesystem", {})["shared"] = True
+            text = yaml.safe_dump(data, sort_keys=False)
         if re.search(r"(?m)^store:", text):
             return text
         own = "" if text.strip() == "{}" else f"{text.rstrip()}\n"
         return f"{own}store: {json.dumps(self.store)}\n"
+
+    def keep_memory_on_disk(self):
+        """For a test that reads or writes memory's folder. On PostgreSQL memory is otherwise in the database."""
+        if self.store and not self._memory_on_disk:
+            self._memory_on_disk = True
+            self.write("config.yaml", self.config.read_text())
+
+    @contextmanager
+    def database(self):
+        """A connection to its store, which commits at the end of the block."""
+        engine = connect(make_url(self._postgres_url or f"sqlite:///{self.folder}/.midwatch/midwatch.db"))
+        try:
+            with engine.begin() as connection:
+                yield connection
+        finally:
+            engine.dispose()
+
+    def stored(self):
+        """Every byte of its data folder and, on PostgreSQL, of every row."""
+        found = [file.read_bytes() for file in (self.folder / ".midwatch").rglob("*") if file.is_file()]
+        if self._postgres_url:
+            with self.database() as connection:
+                for table in inspect(connection).get_table_names():
+                    values = chain.from_iterable(connection.exec_driver_sql(f"SELECT * FROM {table}"))
+                    found += [it if isinstance(it, bytes) else str(it).encode() for it in values]
+        return b"\n".join(found)
+
+    @property
+    def _postgres_url(self):
+        url = (self.settings.get("store") or self.store or {}).get("url") or ""
+        return url if url.startswith("postgres") else None
 
     def skill(self, name, code, prompt="Use these tools."):
         self.write(f"skills/{name}/SKILL.md", prompt)

@@ -50,9 +50,17 @@ class Worker:
                     self._trouble = ""
                 except Unavailable as error:
                     self._report(str(error))
-                await asyncio.sleep(POLL_SECONDS)
+                await self._rest()
         finally:
             await self._working.close()
+
+    async def _rest(self) -> None:
+        """A job that is due when it is enqueued needs no sweep, so a nudge matters only if the clock has jumped."""
+        until = self._runner.clock() + POLL_SECONDS
+        with suppress(TimeoutError):
+            async with asyncio.timeout(POLL_SECONDS):
+                while self._runner.clock() < until:
+                    await self._runner.pause()
 
     async def _sweep(self, kinds: Sequence[str]) -> None:
         database, jobs, digest = self._store.database, self._store.jobs, self._holds.digest
