@@ -5,8 +5,14 @@ from datetime import datetime
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from midwatch import bounds
+
 if TYPE_CHECKING:
     from celpy import Environment
+
+MOST_CHARS = 10_000
+MOST_STEPS = 200_000
+"""Counted and not timed, so that a condition has the same answer on a busy machine and in a replay."""
 
 
 class Unknown(Exception):
@@ -22,6 +28,8 @@ class Condition:
     def __init__(self, text: str, names: tuple[str, ...], fields: Mapping[str, Sequence[str]] = {}) -> None:
         from celpy.celparser import CELParseError
 
+        if len(text) > MOST_CHARS:
+            raise ValueError(f"is over {MOST_CHARS:,} characters")
         try:
             tree = _environment().compile(text)
         except CELParseError as error:
@@ -46,7 +54,8 @@ class Condition:
         """As JSON would hold it."""
         values = {name: converted(it) for name, it in facts.items() if name in self._used}
         try:
-            return _plain(self._program.evaluate(values))
+            evaluator = _bounded()(self._program.ast, self._program.new_activation(), [MOST_STEPS])
+            return _plain(evaluator.evaluate(values))
         except Exception as error:
             raise _unknown(error) from None
 
@@ -135,3 +144,38 @@ def _environment() -> "Environment":
     from celpy import Environment
 
     return Environment()
+
+
+@cache
+def _bounded() -> Any:
+    from celpy.evaluation import Evaluator
+
+    class Bounded(Evaluator):
+        def __init__(self, ast: Any, activation: Any, steps: list[int]) -> None:
+            super().__init__(ast, activation)
+            self.steps = steps  # shared with the evaluators of its loops
+
+        def sub_evaluator(self, ast: Any) -> Evaluator:
+            return Bounded(ast, self.activation, self.steps)
+
+        def visit_children(self, tree: Any) -> Any:
+            self.spend(1)
+            return super().visit_children(tree)
+
+        def addition(self, tree: Any) -> Any:
+            value = super().addition(tree)
+            if len(tree.children) > 1 and isinstance(value, str | bytes | list):
+                self.spend(len(value) // (10 if isinstance(value, list) else 100))
+            return value
+
+        def member_dot_arg(self, tree: Any) -> Any:
+            if excess := bounds.excess(value := super().member_dot_arg(tree)):
+                raise Unknown(f"it makes a list that {excess}")
+            return value
+
+        def spend(self, steps: int) -> None:
+            self.steps[0] -= steps
+            if self.steps[0] < 0:
+                raise Unknown(f"it takes over {MOST_STEPS:,} steps")
+
+    return Bounded

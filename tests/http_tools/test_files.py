@@ -138,7 +138,7 @@ def test_all_faults_come_at_once_each_with_its_line(project, midwatch):
         ("version: '2'\ntools:\n\t- id: a", "not tabs"),
         ("version: '1'\nendpoints: []", "version must be '2'"),
         ("[" * 200_000, "maximum nesting"),
-        ("- " * 200_000, "maximum nesting"),
+        ("- " * 200_000, "nests too deeply"),
         ("a: &a [*a]", "expands past"),
     ],
     ids=["empty", "tabs", "version", "deep", "deep in blocks", "endless"],

@@ -1,28 +1,32 @@
 """Reads a YAML file into plain data, remembering the line of every key."""
 
-import gc
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from midwatch.collector import without_collection
 from midwatch.errors import MidwatchError
 
 Key = tuple[str | int, ...]
 
 MAX_BYTES = 2_000_000
 MAX_TOOL_FILE_BYTES = 50_000_000
-MAX_VALUES = 200_000
+MAX_VALUES = 50_000
+MAX_TOOL_FILE_VALUES = 3_000_000
+MAX_ALIASED_VALUES = 200_000
+"""What aliases may expand a small file to. A larger one gets a value for each byte."""
+CHARS_A_VALUE = 64
+"""A long text counts as several."""
 MAX_DEPTH = 50
 
 _NO_BREAK_SPACE = "\xa0"
 _RETYPE = "The file has no-break spaces, as text copied from a web page does: replace them with plain ones."
-_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-((?:\$\{[^{}]*\}|[^}])*+))?\}")
+_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-((?:\$\{[^{}]*\}|(?!\$\{)[^}])*+))?\}")
 _JSON = re.compile(rb"(\xef\xbb\xbf)?\s*[\[{]")
 # An escaped backslash, to pass over it; a surrogate pair; and controls that YAML refuses or takes for a break.
 _UNLIKE_YAML = re.compile(rb"\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|\x7f|\xc2[\x80-\x9f]")
@@ -51,7 +55,7 @@ class Document:
 
 def read_document(path: Path, env: Mapping[str, str]) -> Document:
     """Parse `path` and fill in `${VAR}` and `${VAR:-default}` in its string values."""
-    return _read(path, env, yaml.SafeLoader, MAX_BYTES)
+    return _read(path, env, _ConfigLoader, MAX_BYTES)
 
 
 def read_tool_file(path: Path) -> Document:
@@ -72,21 +76,35 @@ def expand(text: str, env: Mapping[str, str]) -> tuple[str, list[str]]:
     return _VARIABLE.sub(value, text), unset
 
 
-@contextmanager
-def without_collection() -> Iterator[None]:
-    """The collector would walk a growing tree again and again, for three quarters of the time."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
+class _TooLarge(Exception):
+    """Its text follows the name of the file."""
 
 
-class _CoreLoader(yaml.CSafeLoader):
+class _Counting(yaml.resolver.BaseResolver):
+    """Stops before all of a file has become nodes. PyYAML calls these two around each."""
+
+    most_values = 0
+    _values = _depth = 0
+
+    def descend_resolver(self, current_node: Any, current_index: Any) -> None:
+        self._values, self._depth = self._values + 1, self._depth + 1
+        if self._values > self.most_values:
+            raise _TooLarge(f"holds over {self.most_values:,} keys and values")
+        if self._depth > MAX_DEPTH + 1:
+            raise _TooLarge(f"nests too deeply, over {MAX_DEPTH} levels")
+
+    def ascend_resolver(self) -> None:
+        self._depth -= 1
+
+
+class _ConfigLoader(_Counting, yaml.SafeLoader):
+    most_values = MAX_VALUES
+
+
+class _CoreLoader(_Counting, yaml.CSafeLoader):
     """YAML 1.2's plain scalars, which are JSON's, on libyaml."""
 
+    most_values = MAX_TOOL_FILE_VALUES
     yaml_implicit_resolvers: dict[Any, Any] = {}
 
 
@@ -102,18 +120,22 @@ for _tag, _pattern, _first in (
 
 def _read(path: Path, env: Mapping[str, str] | None, kind: Callable[[bytes], Any], most_bytes: int) -> Document:
     document = Document(str(path))
-    if path.stat().st_size > most_bytes:
+    with path.open("rb") as file:  # a pipe or a device tells no size
+        text = file.read(most_bytes + 1)
+    if len(text) > most_bytes:
         raise MidwatchError("CONFIG_TOO_LARGE", f"{path} is over {most_bytes:,} bytes.", "Is it the right file?")
-    text = path.read_bytes()
     try:
         loader = kind(_UNLIKE_YAML.sub(_escaped, text) if _JSON.match(text) else text)
         if root := loader.get_single_node():
-            document.data = _Reader(document, loader, env, max(MAX_VALUES, len(text))).read(root, ())
+            most = min(max(MAX_ALIASED_VALUES, len(text)), MAX_TOOL_FILE_VALUES)
+            document.data = _Reader(document, loader, env, most).read(root, ())
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(path, error, text.decode(errors="replace")) from None
     except yaml.YAMLError as error:
         cause = f"{path} is not UTF-8 text: {str(error).splitlines()[0]}."
         raise MidwatchError("CONFIG_SYNTAX", cause, "Save it as UTF-8.") from None
+    except _TooLarge as error:
+        raise MidwatchError("CONFIG_TOO_LARGE", f"{path} {error}.", "Split it, or flatten it.") from None
     except RecursionError:
         raise MidwatchError("CONFIG_TOO_LARGE", f"{path} nests too deeply.", "Flatten it.") from None
     return document
@@ -142,7 +164,7 @@ class _Reader:
         self.merged: set[int] = set()
 
     def read(self, node: yaml.Node, key: Key) -> Any:
-        self.values += 1
+        self.values += 1 + (len(node.value) // CHARS_A_VALUE if isinstance(node, yaml.ScalarNode) else 0)
         if self.values > self.most or len(key) > MAX_DEPTH:
             cause = f"expands past {self.most:,} values or {MAX_DEPTH} levels."
             raise self.document.problem("CONFIG_TOO_LARGE", key[:1], cause, "Look for aliases that repeat.")
@@ -162,7 +184,8 @@ class _Reader:
     def _scalar(self, node: yaml.Node) -> Any:
         try:
             return node.value if node.tag.endswith(":str") else self.loader.construct_object(node)
-        except ValueError:  # shaped like a date, and not one
+        except (ValueError, LookupError, AttributeError):  # shaped like a date, or tagged as a type, and not one
+            self.loader.recursive_objects.clear()
             return node.value
 
     def _pairs(self, node: yaml.MappingNode, key: Key) -> list[tuple[Any, yaml.Node, yaml.Node]]:
@@ -173,12 +196,16 @@ class _Reader:
         return [(self._name(name), name, value) for name, value in node.value]
 
     def _name(self, node: yaml.Node) -> Any:
+        if not isinstance(node, yaml.ScalarNode):
+            cause = f"{self.document.name}:{node.start_mark.line + 1}: a list or a mapping cannot be a key."
+            raise MidwatchError("CONFIG_SYNTAX", cause, "Quote a value that starts with a bracket or a brace.")
+        self.values += len(node.value) // CHARS_A_VALUE
         return self._scalar(node) if node.tag.endswith(":int") and self.env is not None else str(node.value)
 
     def _refuse_repeats(self, node: yaml.MappingNode, key: Key) -> None:
         first: dict[str, int] = {}
         for name, _ in node.value:
-            text, line = str(name.value), name.start_mark.line + 1
+            text, line = str(self._name(name)), name.start_mark.line + 1
             if text in first and text != "<<":
                 self.document.lines[*key, text] = line
                 cause = f"is set twice, first on line {first[text]}."

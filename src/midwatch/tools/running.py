@@ -3,12 +3,15 @@
 import asyncio
 import json
 import logging
+import math
+import reprlib
 from collections.abc import AsyncIterable, AsyncIterator, Iterator
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
+from midwatch import bounds
 from midwatch.errors import MidwatchError
 from midwatch.messages import Image
 from midwatch.records import Call, Checking, Outcome, Render, new_id
@@ -98,8 +101,8 @@ async def _outcome(value: Any, ctx: Context) -> Outcome:
             shown = Outcome("ok", clean) if clean.strip() else await _outcome(text, ctx)
 
             def hide() -> Any:
-                both = [(clean or text) if data is None else data, renders]
-                return ctx.project.redactor.data(json.loads(_to_json(both)))
+                kept = (clean or text) if data is None else parse(_to_json(data))
+                return ctx.project.redactor.data([kept, json.loads(_to_json(renders))])
 
             data, hidden = hide() if data is None and not renders else await asyncio.to_thread(hide)
             drawn = msgspec.convert(hidden, tuple[Render, ...])
@@ -126,11 +129,13 @@ async def _outcome(value: Any, ctx: Context) -> Outcome:
 
 
 def parse(text: str) -> Any:
-    """The JSON value in `text`, or else the text."""
+    """The JSON value in `text`, or else the text, as also where it nests too deeply to be stored."""
     try:
-        return msgspec.json.decode(text)
+        value = msgspec.json.decode(text)
     except (msgspec.DecodeError, RecursionError):
         return text
+    may_be_deep = text.count("[") + text.count("{") > bounds.MOST_LEVELS
+    return text if may_be_deep and bounds.excess(value, math.inf) else value
 
 
 def _judged(outcome: Outcome, failed: bool) -> Outcome:
@@ -143,8 +148,10 @@ def _to_json(value: Any) -> str:
 
     try:
         return msgspec.json.encode(value, enc_hook=plain).decode()
-    except (TypeError, ValueError, RecursionError):
+    except (TypeError, ValueError):
         return json.dumps(repr(value))  # the call ran, so it must not look failed for what it returned
+    except RecursionError:
+        return json.dumps(reprlib.repr(value))
 
 
 def _to_bytes(chunk: Any) -> bytes:

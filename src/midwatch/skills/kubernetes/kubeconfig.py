@@ -1,5 +1,6 @@
 """The contexts in kubeconfig files, merged as kubectl merges them. The shell skill reads them here too."""
 
+import errno
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from midwatch.config.document import MAX_TOOL_FILE_BYTES
 from midwatch.errors import MidwatchError
 
 
@@ -28,6 +30,8 @@ def read(files: Sequence[Path]) -> Kubeconfig:
     current, contexts, servers = "", dict[str, Any](), dict[str, str]()
     for file in files:
         try:
+            if file.stat().st_size > MAX_TOOL_FILE_BYTES:
+                raise OSError(errno.EFBIG, f"it is over {MAX_TOOL_FILE_BYTES:,} bytes")
             found = yaml.load(file.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader)) or {}
             current = current or str(found.get("current-context") or "")
             contexts = {str(it["name"]): dict(it["context"] or {}) for it in found.get("contexts") or ()} | contexts

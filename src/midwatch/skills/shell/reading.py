@@ -27,6 +27,8 @@ class Reading:
                 return "it reads midwatch's own config, secrets, skills or data"
             if _MEMORY.fullmatch(str(path)) or (path.is_relative_to("/proc") and path.is_dir()):
                 return "it can read the environment or memory of a process"
+            if name.startswith(("/inet/", "/inet4/", "/inet6/")):
+                return "gawk takes it for a connection to another host"
             # tail takes +f for a flag.
             if name.startswith("+") or not any(path.is_relative_to(each.resolve()) for each in self.folders):
                 return "it reads a file outside read_paths"

@@ -1,6 +1,7 @@
 """What an attempt came to: its data, or a failure with cause and fix."""
 
 import json
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from midwatch.bounds import MOST_LEVELS, excess
 from midwatch.errors import MidwatchError, Unavailable
 from midwatch.showing import clip
 from midwatch.tools.http.definition import Definition
@@ -16,7 +18,6 @@ from midwatch.tools.http.values import text_of
 from midwatch.tools.http.wire import Attempt
 
 MOST_ERROR_CHARS = 1500
-MOST_LEVELS = 100
 
 
 def data_of(attempt: Attempt, tool: Definition) -> Any:
@@ -32,7 +33,7 @@ def data_of(attempt: Attempt, tool: Definition) -> Any:
         text = attempt.body.decode(attempt.response.encoding or "utf-8", errors="replace")
         return f"({len(attempt.body):,} bytes of {kind or 'binary data'})" if binary else text
     with suppress(ValueError, msgspec.DecodeError, RecursionError):
-        if _is_shallow(data := _decoded(attempt.body)):
+        if not excess(data := _decoded(attempt.body), math.inf):
             return data
     cause = f"The answer of {tool.host} is called {kind}, and is not valid JSON of up to {MOST_LEVELS} levels."
     raise MidwatchError("TOOL_RESPONSE_MALFORMED", cause, "Check the API, and any proxy before it.")
@@ -43,14 +44,6 @@ def _decoded(body: bytearray) -> Any:
         return msgspec.json.decode(body)
     except (ValueError, msgspec.DecodeError):  # a byte order mark, or half an emoji from an API that cuts text
         return msgspec.json.decode(json.dumps(json.loads(body), ensure_ascii=False).encode(errors="replace"))
-
-
-def _is_shallow(data: Any) -> bool:
-    level = [data]
-    for _ in range(MOST_LEVELS):
-        inner = (it.values() if isinstance(it, dict) else it for it in level if isinstance(it, dict | list))
-        level = [each for values in inner for each in values]
-    return not level
 
 
 def failure_of(attempt: Attempt, tool: Definition, hide: Callable[[Any], Any]) -> MidwatchError | None:

@@ -9,8 +9,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from midwatch.collector import without_collection
 from midwatch.config import agento
-from midwatch.config.document import Document, Key, expand, read_tool_file, without_collection
+from midwatch.config.document import Document, Key, expand, read_tool_file
 from midwatch.config.strict import coded, misshapen
 from midwatch.errors import ConfigError, MidwatchError
 from midwatch.tools.http import links, rules

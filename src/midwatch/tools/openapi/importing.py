@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from midwatch.config.document import expand, without_collection
+from midwatch.collector import without_collection
+from midwatch.config.document import expand
 from midwatch.errors import MidwatchError
 from midwatch.tools.http.compiling import problems_of
 from midwatch.tools.openapi import names, writing
