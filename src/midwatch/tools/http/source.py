@@ -8,8 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from midwatch.collector import without_collection
 from midwatch.config import Config, agento, checks
-from midwatch.config.document import Document, read_tool_file, without_collection
+from midwatch.config.document import Document, read_tool_file
 from midwatch.errors import ConfigError, MidwatchError, PermanentError
 from midwatch.records import Level
 from midwatch.store import Store
