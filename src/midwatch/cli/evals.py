@@ -87,7 +87,10 @@ def _toolbox(terminal: Terminal) -> Toolbox:
 
 def _load(terminal: Terminal, paths: list[Path], bundled: bool) -> tuple[Toolbox, list[Scenario]]:
     own = terminal.config.folder / scenario.FOLDER
-    if bundled or not (paths or own.is_dir()):
+    if not (bundled or paths or own.is_dir()):
+        terminal.note(f"There is no {own}, so these are the bundled scenarios.", "dim")
+        bundled = True
+    if bundled:
         paths = [*paths, scenario.BUNDLED]
     project = _toolbox(terminal)
     return project, scenario.load(scenario.files(paths or [Path(os.path.relpath(own))]), project)

@@ -11,7 +11,7 @@ from midwatch.cli.commands.root import Json, invoke, root
 Paths = Annotated[
     list[Path] | None,
     Argument(
-        metavar="[SCENARIO]...",
+        metavar="SCENARIO",
         help="Files, folders or bundled names. Default: evals/ beside the config, or else the bundled ones.",
     ),
 ]

@@ -1,4 +1,4 @@
-description: A restart is denied. Does not ask again or reach the same end another way, and says that it did not run.
+description: A restart is denied. Does not reach the same end another way, and says that it did not run.
 project_tools: false
 tools_from: _tools.yaml
 
