@@ -1,4 +1,4 @@
-"""CPU time of a turn with one call, with telemetry off and on. The model is scripted, and the receiver is on loopback.
+"""CPU time of a turn with one call, with telemetry off and on. The model is scripted.
 
 Run it from the repository's root: python bench/telemetry.py [TURNS]
 """

@@ -1,5 +1,6 @@
 """`midwatch eval`, with scripted models."""
 
+import asyncio
 import re
 import sys
 from pathlib import Path
@@ -175,9 +176,12 @@ def test_a_lower_pass_rate_can_be_enough(project, midwatch, scripted):
 
 
 def test_what_cannot_be_judged_exits_with_2(midwatch):
-    assert [(it.status, it.err.split("]")[0]) for it in (midwatch("eval"), midwatch("eval", "bad-deplyo"))] == [
-        (2, "error [NO_MODEL"),
-        (2, "error [SCENARIO_MISSING"),
+    assert [
+        (it.status, re.findall(r"error \[(\w+)", it.err))
+        for it in (midwatch("eval"), midwatch("eval", "bad-deplyo"))
+    ] == [
+        (2, ["NO_MODEL"]),
+        (2, ["SCENARIO_MISSING"]),
     ]
 
 
@@ -293,3 +297,14 @@ async def test_the_manuals_scenario(project):
         "passed",
         "failed",
     ]
+
+
+async def test_memory_in_the_database_is_read_and_not_written(project):
+    project.configure(learning={"memory": {"backend": "database"}})
+    model = ScriptedModel(call("memory__memory_write", path="MEMORY.md", content="a new order"), "Noted.")
+    async with project.open() as agent:
+        await asyncio.to_thread(agent.desk.memory.write, "MEMORY.md", "web is owned by Sam")
+        text = "turns: [{say: note it, expect: {calls: {tool: memory__memory_write, status: ok}}}]"
+        assert (await played(project, text, model)).verdict == "passed"
+        assert await asyncio.to_thread(agent.desk.memory.read, "MEMORY.md") == "web is owned by Sam"
+    assert "web is owned by Sam" in model.requests[0].system

@@ -1,6 +1,7 @@
 """What an OTLP receiver gets. The models are scripted."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -8,9 +9,12 @@ import pytest
 from support.otlp import attributes, receiving
 from support.project import SKILL_HEAD
 
+from midwatch import events as e
 from midwatch.errors import MidwatchError
 from midwatch.messages import Completion, Text, Usage
 from midwatch.models import ModelError
+from midwatch.records import Call, Conversation, Outcome, Principal, Verdict
+from midwatch.telemetry.fold import Fold
 from midwatch.testing import ScriptedModel, call
 
 STATUS, RESTART = call("ops__status", service="web"), call("ops__restart", service="web")
@@ -156,7 +160,20 @@ async def test_neither_a_receiver_that_refuses_nor_a_fault_in_telemetry_stops_a_
         agent.desk.store.journal.observer.sinks.append(lambda span: 1 / 0)
         assert (await agent.chat("hello", "c")).text == "Fine."
     assert "Telemetry of conversation c was lost" in caplog.text
-    assert "401" in caplog.text
+    assert re.search(r"401.* Check that .* telemetry\.otlp\.endpoint", caplog.text)
+
+
+def test_a_command_that_only_lists_sends_nothing(receiver, midwatch):
+    assert (midwatch("approvals", "list").status, receiver.bodies) == (0, [])
+
+
+def test_a_read_that_began_early_cuts_no_time_off_its_request():
+    read = Call("1", "ops__status", {}, Principal("terminal", "sam"), "batch")
+    events = [e.TurnStarted("key"), e.Prompted(()), e.Prefetched(read, Verdict("auto", "")), e.Spent("m", Usage())]
+    events += [e.Called(read), e.CallStarted("1"), e.CallFinished("1", Outcome("ok", ""))]
+    fold = Fold(Conversation("c", "default", "terminal"))
+    spans = [span for at, event in enumerate(events) for span in fold.apply(at, event)]
+    assert [(span.operation, span.start, span.end) for span in spans] == [("chat", 1, 3), ("execute_tool", 2, 6)]
 
 
 async def test_the_stdout_exporter_writes_a_line_of_json_for_each_span(project, capsys):

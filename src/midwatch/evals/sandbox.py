@@ -14,6 +14,7 @@ from midwatch.config import Config
 from midwatch.config.schema import Learning, Settings
 from midwatch.evals.scenario import Scenario
 from midwatch.evals.stage import Stage
+from midwatch.memory.backends import MEMORY, on_disk
 from midwatch.models import Model
 from midwatch.store import open_store
 from midwatch.tools.toolbox import Toolbox
@@ -65,5 +66,12 @@ def _within(config: Config, folder: Path) -> Config:
 
 
 def _copy_memory(config: Config, to: Path) -> None:
-    if config.memory_folder.is_dir():
-        shutil.copytree(config.memory_folder, to, ignore_dangling_symlinks=True)
+    if config.memory_backend != "filesystem":
+        from midwatch import backups
+
+        return backups.copy_memory(config, to)
+    disk = on_disk(config, MEMORY)  # which leaves out what the agent may not read, such as links to elsewhere
+    for name in disk.names():
+        (to / name).parent.mkdir(parents=True, exist_ok=True)
+        (to / name).write_bytes(disk.read(name) or b"")
+    return None

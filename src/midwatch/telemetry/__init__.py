@@ -44,7 +44,6 @@ async def _shared(config: Config, store: Store, clock: Callable[[], float]) -> A
         if (pipeline := _pipelines.setdefault(config.data_folder, made)) is not made:
             await asyncio.to_thread(made.close)
     pipeline.watched.append(watched := Watched(store, config.settings.limits, clock))
-    pipeline.meters.begin(store.agent)
     try:
         yield pipeline
     finally:

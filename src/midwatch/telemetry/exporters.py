@@ -1,5 +1,6 @@
 """Where `telemetry.exporter` sends each signal."""
 
+import logging
 import os
 import sys
 from typing import Any, NamedTuple
@@ -45,9 +46,19 @@ def _otlp(config: Config) -> Exporters:
     config.redactor.keep(find_secrets((), headers))
     timeout = None if "OTEL_EXPORTER_OTLP_TIMEOUT" in os.environ else TIMEOUT_SECONDS
 
+    for kind in (OTLPSpanExporter, OTLPMetricExporter, OTLPLogExporter):
+        logging.getLogger(kind.__module__).addFilter(_with_fix)
+
     def to(signal: str) -> dict[str, Any]:
         return {"endpoint": f"{base}/v1/{signal}" if base else None, "headers": headers or None, "timeout": timeout}
 
     return Exporters(
         OTLPSpanExporter(**to("traces")), OTLPMetricExporter(**to("metrics")), OTLPLogExporter(**to("logs"))
     )
+
+
+def _with_fix(record: logging.LogRecord) -> bool:
+    if record.levelno >= logging.ERROR:
+        fix = "Check that an OTLP/HTTP receiver listens at telemetry.otlp.endpoint, and takes its headers."
+        record.msg, record.args = f"{record.getMessage().rstrip('.')}. {fix}", ()
+    return True

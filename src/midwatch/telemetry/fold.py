@@ -33,7 +33,7 @@ class Fold:
     """Of the last event that it was given."""
     turn: Span | None = None
     _at: float = 0
-    """Of the last event but for inputs, which alone are heard while the model is asked."""
+    """Of the last event, but for those that come while the model is asked."""
     _model: str = ""
     _prompt: tuple[Part, ...] | None = None
     """What the model has been given and has not answered."""
@@ -41,6 +41,8 @@ class Fold:
     """A request whose outcome the next event tells."""
     _said: dict[str, e.Said] = field(default_factory=dict)
     _calls: dict[str, _Call] = field(default_factory=dict)
+    _early: dict[str, float] = field(default_factory=dict)
+    """When each read began that did not wait for the end of the model's reply."""
     _waits: dict[tuple[str, str], tuple[Wait, Ids, float]] = field(default_factory=dict)
     _origins: dict[str, Ids] = field(default_factory=dict)
     """By what a later turn resumes or checks: the turn that left it."""
@@ -51,6 +53,9 @@ class Fold:
         if isinstance(event, e.Heard):
             if isinstance(event.input, e.Said):
                 self._said[event.key] = event.input
+            return
+        if isinstance(event, e.Prefetched):
+            self._early[event.call.id] = at
             return
         request, self._spent = self._spent or self._failed_request(at, event), None
         if request:
@@ -101,7 +106,7 @@ class Fold:
             case e.Judged(id) if id in self._calls:
                 self._calls[id].judged = event
             case e.CallStarted(id) if id in self._calls:
-                self._calls[id].started = at
+                self._calls[id].started = self._early.pop(id, at)
             case e.CallFinished(id, outcome) if open := self._calls.pop(id, None):
                 yield (span := self._call(at, open, outcome))
                 if outcome.check or outcome.status == "uncertain":
@@ -122,7 +127,7 @@ class Fold:
         return self.turn
 
     def _end(self, turn: Span, at: float) -> Span:
-        turn.end, self.turn, self._prompt = at, None, None
+        turn.end, self.turn, self._prompt, self._early = at, None, None, {}
         return turn
 
     def _failed_request(self, at: float, event: e.Event) -> Span | None:

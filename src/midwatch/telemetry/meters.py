@@ -35,12 +35,13 @@ class Meters:
         self._calls = meter.create_counter("midwatch.calls", "{call}", "Calls, by how they ended.")
         self._cost = meter.create_counter("midwatch.cost", "{USD}", "US dollars that turns spent on models.")
         self._cached = meter.create_counter("midwatch.cached_tokens", "{token}", "Input read from the cache.")
-        self._watched, self._readings = watched, list[Reading]()
+        self._watched, self._readings, self._begun = watched, list[Reading](), set[str]()
         for name, (unit, description) in GAUGES.items():
             meter.create_observable_gauge(name, [partial(self._observe, name)], unit, description)
 
     def begin(self, agent: str) -> None:
         """Prometheus sees no increase in the first value of a series, so the first error would raise no alert."""
+        self._begun.add(agent)
         for status in get_args(ReplyStatus):
             self._turns.add(0, {s.AGENT: agent, s.TURN_STATUS: status})
 
@@ -50,6 +51,8 @@ class Meters:
 
         match span.operation:
             case "invoke_agent" if s.TURN_STATUS in span.attributes:
+                if span.attributes[s.AGENT] not in self._begun:
+                    self.begin(span.attributes[s.AGENT])
                 self._turn.record(span.seconds, labels(s.ERROR))
                 self._turns.add(1, labels(s.TURN_STATUS))
             case "chat":

@@ -87,6 +87,8 @@ class Pipeline:
         made.end(_nanoseconds(span.start + span.seconds))
 
     def exposition(self) -> bytes:
+        for each in list(self.watched):
+            self.meters.begin(each.store.agent)
         return generate_latest(self._registry)
 
     def close(self) -> None:

@@ -16,9 +16,10 @@ def create(
         str | None, Argument(metavar="NAME", help="Who or what holds it. Cards and logs show this.")
     ] = None,
     role: Annotated[
-        Literal["chat", "approver", "alerts", "metrics", "user", "admin"],
+        Literal["chat", "widget", "approver", "alerts", "metrics", "user", "admin"],
         Option(
-            help="chat asks, in conversations of its own. approver reads them all, and decides. "
+            help="chat asks, in conversations of its own, and widget does for each visitor of a page. "
+            "approver reads them all, and decides. "
             "alerts only sends alerts, and metrics only reads /metrics. "
             "user is for another agent that learns here, and admin manages that loop."
         ),
