@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 import msgspec
 from msgspec.structs import replace
 
+from midwatch import bounds
 from midwatch.config import Config
 from midwatch.errors import MidwatchError
 from midwatch.noting import Note, Query, Recalled, Visibility
@@ -118,6 +119,8 @@ class Notes:
             self._library.stop()
 
     def _checked(self, note: Note) -> Note:
+        if excess := bounds.excess(note.metadata):
+            raise _bad(f"has metadata that {excess}", "Flatten it.")
         try:
             metadata = msgspec.json.encode(note.metadata)
         except (TypeError, ValueError, RecursionError) as error:
