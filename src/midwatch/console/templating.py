@@ -17,6 +17,7 @@ from markupsafe import Markup
 
 from midwatch import showing
 from midwatch.console import ROOT
+from midwatch.messages import Usage
 from midwatch.records import when
 
 STATIC = Path(__file__).with_name("static")
@@ -64,6 +65,21 @@ def ago(context: Context, at: float) -> Markup:
     return Markup('<time datetime="{}" title="{}">{}</time>').format(exactly, when(at), words)
 
 
+def clock(at: float) -> Markup:
+    """In UTC, until the page's script puts it in the reader's time."""
+    moment = datetime.fromtimestamp(at, UTC)
+    said = moment.isoformat(timespec="seconds"), when(at), f"{moment:%H:%M} UTC"
+    return Markup('<time class="clock" datetime="{}" title="{}">{}</time>').format(*said)
+
+
+def hit_rate(usage: Usage) -> float:
+    return usage.cache_read_tokens / (usage.tokens - usage.output_tokens or 1)
+
+
+def cached(usage: Usage) -> str:
+    return f"{hit_rate(usage):.0%}" if usage.tokens else "\N{EN DASH}"
+
+
 def pretty(value: Any) -> str:
     return json.dumps(msgspec.to_builtins(value), indent=2, ensure_ascii=False)
 
@@ -90,7 +106,8 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    ours = (markdown, ticks, duration, ago, pretty, when, showing.clip, showing.exact, showing.dollars)
+    ours = (markdown, ticks, duration, ago, clock, hit_rate, cached, pretty, when)
     environment.filters.update({each.__name__: each for each in ours}, number="{:,}".format)
+    environment.filters.update(clip=showing.clip, exact=showing.exact, dollars=showing.dollars)
     environment.globals.update(static=static, root=ROOT, grant_notes=showing.GRANT_NOTES, as_json=showing.as_json)
     return environment

@@ -34,6 +34,7 @@ class Called:
     at: float
     call: Call
     verdict: Verdict | None = None
+    preview: str | None = None
     began: float | None = None
     seconds: float | None = None
     outcome: Outcome | None = None
@@ -150,8 +151,8 @@ class Timeline:
 
 def _move(called: Called, at: float, event: e.Event) -> None:
     match event:
-        case e.Judged(verdict=verdict):
-            called.verdict = verdict
+        case e.Judged(_, prepared, verdict):
+            called.verdict, called.preview = verdict, prepared.preview
         case e.CallStarted():
             called.began, called.status = at, "running"
         case e.CallFinished(outcome=outcome):

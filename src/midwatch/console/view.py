@@ -15,7 +15,7 @@ from midwatch.api.visit import Service, Visit
 from midwatch.console import ROOT, roles
 from midwatch.console.section import Section
 from midwatch.console.templating import render
-from midwatch.records import Ticket
+from midwatch.records import OPERATOR, Conversation, Ticket
 from midwatch.showing import clip
 from midwatch.store.overview import Overview
 
@@ -49,6 +49,10 @@ class View(Visit):
     def audience(self) -> str | None:
         """The only one whose conversations this caller may list. None for all."""
         return None if self.caller.is_approver else self.caller.principal.identity
+
+    def owns(self, place: Conversation) -> bool:
+        me = self.caller.principal
+        return place.audience == me.identity or place.audience == me.platform == OPERATOR
 
     def follow(self, ticket: Ticket) -> Feed:
         """Collects the reply, which the conversation's page shows."""

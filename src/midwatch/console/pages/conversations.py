@@ -1,13 +1,98 @@
-"""Conversations."""
+"""Finding a conversation, following it, and asking why it went as it did."""
 
-from fastapi import Response
+import re
+from typing import Annotated
+
+from fastapi import Form, Query, Response
+from markupsafe import Markup
 
 from midwatch.console.section import Section
-from midwatch.console.view import Viewing
+from midwatch.console.thread import Thread
+from midwatch.console.view import View, Viewing
+from midwatch.explain import explain
+from midwatch.records import Chart
+from midwatch.render import charts, tables
+from midwatch.search.turns import TurnSearch, words_of
+from midwatch.showing import clip
+from midwatch.store.alerts import PREFIX, Incidents
+from midwatch.store.overview import Overview
+from midwatch.store.spoken import Exchange
+
+SHOWN = 30
+MOST_SKIPPED = 3000
 
 section = Section("/conversations", "Conversations", "conversations", "chat", key="c")
 
 
 @section.router.get("")
-async def show(view: Viewing) -> Response:
-    return await view.page("base.html")
+async def conversations(
+    view: Viewing,
+    q: Annotated[str, Query(max_length=200)] = "",
+    skip: Annotated[int, Query(ge=0, le=MOST_SKIPPED)] = 0,
+    before: float | None = None,
+    last: Annotated[str, Query(pattern=r"^[^\x00]*$")] = "",
+) -> Response:
+    overview, older = Overview(view.desk.store), None
+    if not q.strip():
+        listed = await overview.newest(SHOWN + 1, view.audience, None if before is None else (before, last))
+        if listed[SHOWN:]:
+            older = view.url("/conversations", before=listed[SHOWN - 1].updated_at, last=listed[SHOWN - 1].id)
+        rows = [(each, None) for each in listed[:SHOWN]]
+        return await view.page("conversations.html", q="", rows=rows, older=older, whole=True)
+    found = await _search(view).find(q, view.audience, SHOWN, skip)
+    named = await overview.named([it.conversation for it in found.exchanges])
+    if found.more and skip + SHOWN <= MOST_SKIPPED:
+        older = view.url("/conversations", q=q, skip=skip + SHOWN)
+    hits = [(named[it.conversation], _excerpt(it, q)) for it in found.exchanges if it.conversation in named]
+    return await view.page("conversations.html", q=q, rows=hits, older=older, whole=found.whole)
+
+
+@section.router.get("/{id:path}")
+async def conversation(
+    view: Viewing, id: str, whole: bool = False, why: int | None = None, reply: int = 0, part: int = 1
+) -> Response:
+    """With `why`, the explanation of that turn. With `reply`, one of its charts or tables, as a file."""
+    if reply:
+        return await _file(view, id, reply, part)
+    place, store = await view.conversation(id), view.desk.store
+    if why is not None:
+        view.require("approver")  # it quotes memory and lessons
+        return await view.page("explanation.html", name=id, told=await explain(view.desk, place.id, why))
+    incident, alerts = None, []
+    if place.id.startswith(PREFIX):
+        own = place.id.removeprefix(PREFIX)
+        incident, alerts = await Incidents(store.database, store.agent).read(lambda it: (it.get(own), it.members(own)))
+    thread = await Thread.of(view, place, whole)
+    return await view.page("conversation.html", thread=thread, incident=incident, alerts=alerts)
+
+
+@section.router.post("/{id:path}/cancel")
+async def cancel(view: Viewing, id: str, chat: Annotated[bool, Form()] = False) -> Response:
+    place = await view.conversation(id)
+    view.follow(await view.agent.intake.cancel(place.id, view.caller.principal))
+    notice = "Cancelled. A write that has started is left to finish."
+    return view.redirect(view.url("/chat" if chat else "/conversations", id), notice)
+
+
+async def _file(view: View, id: str, reply: int, part: int) -> Response:
+    if isinstance(render := await view.render(id, reply, part), Chart):
+        kept = {"Cache-Control": "private, max-age=600"}
+        return Response((await charts.draw(render)).png, media_type="image/png", headers=kept)
+    named = {"Content-Disposition": 'attachment; filename="table.csv"'}
+    return Response(tables.as_csv(render), media_type="text/csv", headers=named)
+
+
+def _search(view: View) -> TurnSearch:
+    searches: dict[str, TurnSearch] = view.request.app.state.searches
+    if (agent := view.desk.store.agent) not in searches:
+        searches[agent] = TurnSearch(view.desk.store)
+    return searches[agent]
+
+
+def _excerpt(exchange: Exchange, asked: str) -> Markup:
+    """The text around the first word that matched, with each such word marked."""
+    words = re.compile(rf"(?i)(?<![^\W_])({'|'.join(map(re.escape, [*asked.split(), *words_of(asked)]))})")
+    text = exchange.answer if words.search(exchange.answer) or not exchange.question else exchange.question
+    start = text.rfind(" ", 0, max(found.start() - 25, 0)) + 1 if (found := words.search(text)) else 0
+    parts = enumerate(words.split("…" * bool(start) + clip(text[start:], 200)))
+    return Markup().join(Markup("<mark>{}</mark>").format(part) if n % 2 else part for n, part in parts)

@@ -1,18 +1,22 @@
 // Every page works without this. It keeps a page current, sends forms without losing what was typed, and adds keys.
 
-const REFRESH_MS = 3000;
+const pause = () => (document.querySelector("[data-hurry]") ? 800 : 3000);
 const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 const served = new WeakMap(); // an element's HTML as it came, before anyone opened or typed in it
 
 function remember(root) {
+  for (const time of root.querySelectorAll("time.clock")) {
+    const at = new Date(time.dateTime), today = at.toDateString() === new Date().toDateString();
+    time.textContent = at.toLocaleString([], { hour: "numeric", minute: "2-digit", ...(today || { month: "short", day: "numeric" }) });
+  }
   for (const each of root.querySelectorAll("[data-live], [data-live] [id]")) served.set(each, each.outerHTML);
 }
 
 // Changes only what differs, so that focus, typed text and open details stay.
 function mend(old, fresh) {
-  if (served.get(old) === served.get(fresh) || old.matches("[aria-busy]")) return;
-  const keyed = (it) => it.children.length && [...it.children].every((child) => child.id);
-  if (keyed(old) && keyed(fresh) && old.tagName === fresh.tagName) {
+  if (served.get(old) === served.get(fresh)) return;
+  const keyed = (it) => [...it.children].every((child) => child.id);
+  if (old.children.length && fresh.children.length && keyed(old) && keyed(fresh) && old.tagName === fresh.tagName) {
     const wanted = [...fresh.children];
     for (const child of [...old.children]) if (!wanted.some((it) => it.id === child.id)) child.remove();
     wanted.forEach((child, place) => {
@@ -24,34 +28,51 @@ function mend(old, fresh) {
     served.set(old, served.get(fresh));
     return;
   }
+  // A form that is being sent or corrected stays, unless the page no longer offers it.
+  const actions = (it) => [...it.querySelectorAll("form")].map((form) => form.getAttribute("action")).join();
+  if (old.querySelector("[aria-busy], .problem") && actions(old) === actions(fresh)) return;
   const find = (it) => (it.id === fresh.id ? fresh : fresh.querySelector(`#${CSS.escape(it.id)}`));
   if (old.open) fresh.open = true;
   for (const each of old.querySelectorAll("details[open][id]")) find(each)?.setAttribute("open", "");
   for (const each of old.querySelectorAll("input[id], textarea[id]")) {
     Object.assign(find(each) ?? {}, { value: each.value, checked: each.checked });
   }
-  const focused = old.contains(document.activeElement) && document.activeElement.id && find(document.activeElement);
+  const active = document.activeElement, focusable = (it) => [it, ...it.querySelectorAll("a, button, summary, input, pre")];
+  if (old.contains(active) && active.matches("input, textarea") && actions(old) === actions(fresh)) return;
+  const focused = focusable(fresh)[focusable(old).indexOf(active)];
   old.replaceWith(fresh);
-  if (focused) focused.focus({ preventScroll: true });
+  if (focused?.textContent === active.textContent || (active.id && focused?.id === active.id)) focused.focus({ preventScroll: true });
 }
 
-let asked = 0;
+const cards = () => [...document.querySelectorAll(".wait")].map((card) => card.id).join();
+export const toEnd = () => scrollTo(0, document.body.scrollHeight);
+
+let asked = 0, shown = 0, path = location.pathname;
 export async function refresh() {
   const turn = ++asked, url = location.href, offline = document.getElementById("offline");
   try {
     const response = await fetch(url, { headers: { "X-Refresh": "1" }, signal: AbortSignal.timeout(15000) });
     const page = parse(await response.text());
-    if (turn !== asked || url !== location.href) return;
+    if (turn < shown || url !== location.href) return;
+    shown = turn;
     if (new URL(response.url).pathname.endsWith("/sign-in")) return location.assign(response.url);
     offline.hidden = response.status < 500;
     if (!response.ok) return;
     remember(page);
     document.title = page.title;
+    const following = document.getElementById("timeline") && scrollY + innerHeight > document.body.scrollHeight - 120;
+    const before = cards();
     for (const old of document.querySelectorAll("[data-live]")) {
       const fresh = page.getElementById(old.id);
       if (fresh) mend(old, fresh);
     }
-    document.dispatchEvent(new Event("refreshed"));
+    if (before && !cards().startsWith(before)) {
+      // Another card may have moved under a finger that was on its way to Approve.
+      document.body.classList.add("shifted");
+      setTimeout(() => document.body.classList.remove("shifted"), 1000);
+    }
+    if (following && (scrollY || document.querySelector(".composer"))) toEnd();
+    path = location.pathname;
   } catch {
     offline.hidden = false;
   }
@@ -59,7 +80,7 @@ export async function refresh() {
 
 async function keepCurrent() {
   if (!document.hidden && document.querySelector("main [data-live]:not(#paused)")) await refresh();
-  setTimeout(keepCurrent, REFRESH_MS);
+  setTimeout(keepCurrent, pause());
 }
 
 export function complain(form, html) {
@@ -72,10 +93,10 @@ export function complain(form, html) {
   form.prepend(problem);
 }
 
-export function send(form, button) {
+export function send(form, button, headers = {}) {
   // By attribute, since a field named "action" hides the property.
   const url = button?.getAttribute("formaction") ?? form.getAttribute("action") ?? location.href;
-  return fetch(url, { method: "POST", body: new URLSearchParams(new FormData(form, button)), redirect: "follow" });
+  return fetch(url, { method: "POST", body: new URLSearchParams(new FormData(form, button)), headers });
 }
 
 document.addEventListener("submit", async (event) => {
@@ -89,7 +110,7 @@ document.addEventListener("submit", async (event) => {
     if (!response.ok) return complain(form, html);
     if (!document.getElementById("main")) return location.replace(response.url);
     const page = parse(html), moved = response.redirected && response.url !== location.href;
-    asked++;
+    shown = ++asked;
     if (moved) history.pushState(null, "", response.url);
     remember(page);
     for (const link of page.head.querySelectorAll("link[rel=stylesheet]")) {
@@ -97,9 +118,10 @@ document.addEventListener("submit", async (event) => {
     }
     document.title = page.title;
     document.body.replaceWith(page.body);
-    if (moved || document.querySelector(".notice.good")) scrollTo(0, 0);
+    if (document.getElementById("timeline")) toEnd();
+    else if (moved || !response.redirected) scrollTo(0, 0);
     document.getElementById("main")?.focus({ preventScroll: true });
-    document.dispatchEvent(new Event("refreshed"));
+    path = location.pathname;
   } catch {
     complain(form, "");
   } finally {
@@ -122,10 +144,8 @@ document.addEventListener("keydown", (event) => {
   going = !going && event.key === "g";
 });
 
-let path = location.pathname;
-document.addEventListener("refreshed", () => (path = location.pathname));
 addEventListener("popstate", () => location.pathname !== path && location.reload());
 document.addEventListener("visibilitychange", () => document.hidden || (document.getElementById("main") && refresh()));
 remember(document);
 document.querySelector("form[data-at-once]")?.requestSubmit();
-setTimeout(keepCurrent, REFRESH_MS);
+setTimeout(keepCurrent, pause());
