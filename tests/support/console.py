@@ -67,10 +67,11 @@ class Visitor:
         return other
 
     async def link(self, to="", key=None):
-        return await sessions.link(self.agent.desk, self.host.url, to=to, key=key)
+        link = await sessions.link(self.agent.desk, self.host.url, to=to, key=key)
+        return self.host.url + link[link.index(ROOT) :]  # whatever ui.url says
 
     async def send(self, method, path, **options):
-        url = path if "://" in path else self.host.url + ROOT + path
+        url = path if path.startswith("http://") else self.host.url + ROOT + path
         async with self.session.request(method, url, **options) as it:
             return Shown(
                 it.status, it.headers, await it.text(errors="replace"), it.url.raw_path_qs.removeprefix(ROOT)
@@ -122,7 +123,7 @@ async def tab(browser, url, viewport=DESKTOP, **options):
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda it: "Content Security Policy" in it.text and faults.append(it.text))
         page.on(
-            "request", lambda it: re.match(r"http://(127\.0\.0\.1|localhost):", it.url) or faults.append(it.url)
+            "request", lambda it: re.match(r"(blob:)?http://(127\.0\.0\.1|localhost):", it.url) or faults.append(it.url)
         )
         await page.goto(url)
         if "/link/" in url:

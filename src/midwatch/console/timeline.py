@@ -26,6 +26,8 @@ class Thought:
     kind: ClassVar = "thought"
     at: float
     text: str
+    opens: bool
+    """It is the first that the model says after someone else spoke."""
 
 
 @dataclass
@@ -100,7 +102,8 @@ class Timeline:
                 self.usage += usage
             case e.Answered(completion) if (message := Message("assistant", completion.parts)).uses:
                 self._thought = message.text
-                return Thought(at, message.text) if message.text.strip() else None
+                spoken = next((it for it in reversed(self.items) if not isinstance(it, Called)), None)
+                return Thought(at, message.text, not isinstance(spoken, Thought)) if message.text.strip() else None
             case e.EpochStarted(reason="compaction"):
                 return Remark(at, "memory", "Earlier messages were summarised for the model")
             case e.WaitOpened(wait) if wait.choice:

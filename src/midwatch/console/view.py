@@ -101,6 +101,7 @@ async def trouble(request: Request, error: Exception) -> Response:
     redactor, known = service.desk.config.redactor, explain(error)
     if "openapi.json" in known.fix:
         known.fix = "Check the address and the form."
+        known.cause = "There is no such page." if known.code == "NOT_FOUND" else known.cause
     refused = refusal(known, redactor)
     # What the API does not list is a page's own refusal of what was typed, such as a bad file name.
     status = 400 if refused.status_code == 500 and known.code != "INTERNAL_ERROR" else refused.status_code

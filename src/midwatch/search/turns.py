@@ -78,29 +78,30 @@ class TurnSearch:
     def __init__(self, store: Store) -> None:
         self._spoken, self._index = Spoken(store), _Index()
         self._reading: asyncio.Task[None] | None = None
+        self._whole = False
 
     async def find(self, text: str, audience: str | None, limit: int, skip: int = 0) -> Found:
         """Turns that have every word. What it finds is read from the store, so nothing deleted is shown."""
-        reading = self._reading = self._reading or asyncio.create_task(asyncio.to_thread(self._read))
-        await asyncio.wait([reading], timeout=PATIENCE_SECONDS)
-        if whole := reading.done():
+        if (ended := self._reading) and ended.done():
             self._reading = None
-            reading.result()
+            ended.result()
+        self._reading = self._reading or asyncio.create_task(asyncio.to_thread(self._read))
+        await asyncio.wait([self._reading], timeout=PATIENCE_SECONDS)
+        whole = self._whole
         places = await asyncio.to_thread(_search, self._index, words_of(text), audience, skip + limit + 1)
         return Found(await self._spoken.at(places[skip : skip + limit]), len(places) > skip + limit, whole)
 
     def _read(self) -> None:
         """Older turns come with an import and go with a deletion, and then all is read again."""
         index = self._index
+        if not self._whole or len(index.places) - len(index.recent) != self._spoken.count(index.since):
+            index, self._whole = _Index(), False
         try:
-            if len(index.places) - len(index.recent) != self._spoken.count(index.since):
-                index = _Index()
             index.catch_up(self._spoken)
         except Exception:
-            index = _Index()  # it lists what was never committed
+            self._whole = False  # it lists what was never committed
             raise
-        finally:
-            self._index = index
+        self._index, self._whole = index, True
 
 
 def words_of(text: str) -> list[str]:

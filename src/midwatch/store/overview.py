@@ -1,16 +1,17 @@
 """What the console lists, counts and sums. No query here grows with the number of conversations."""
 
 from collections.abc import Collection
-from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 from sqlalchemy import ColumnElement, Connection, func, select, tuple_
 
+from midwatch.events import Announced, Heard, Invoked, Said
 from midwatch.messages import Record, Usage
 from midwatch.records import Decision, Principal, Wait
 from midwatch.store.alerts import PREFIX, Incident
 from midwatch.store.projection import DAY
-from midwatch.store.schema import conversations, incidents, turns, usage, waits
+from midwatch.store.schema import conversations, events, incidents, turns, usage, waits
 from midwatch.store.store import Store
 
 _OWN = (turns.c.agent == conversations.c.agent) & (turns.c.conversation == conversations.c.id)
@@ -24,12 +25,12 @@ class Listed(Record, frozen=True):
     updated_at: float
     turns: int
     cost: float
-    title: str | None
-    """Its incident's, or else the start of its first question or reply."""
-    asker: str | None
     status: str | None
     """Of its last reply."""
     waits: bool
+    title: str = ""
+    """Its incident's, or else how it began."""
+    asker: str = ""
 
 
 class Closed(Record, frozen=True):
@@ -86,31 +87,39 @@ class Overview:
         return {it.id: it for it in await self._listed(None, conversations.c.id.in_(ids))}
 
     async def _listed(self, limit: int | None, *where: ColumnElement[bool]) -> list[Listed]:
-        def first(column: Any, *order: Any) -> Any:
-            return select(column).where(_OWN).order_by(*order).limit(1).scalar_subquery()
-
-        opening = (turns.c.question == "", turns.c.seq)
-        text = func.substr(func.coalesce(func.nullif(turns.c.question, ""), turns.c.answer), 1, 200)
+        own = {"agent": self._agent, "conversation": conversations.c.id}
+        heard = select(events.c.payload).filter_by(**own, kind="heard").where(events.c.payload.is_not(None))
         query = select(
             conversations.c.id,
             conversations.c.audience,
             conversations.c.updated_at,
             select(func.count()).where(_OWN, turns.c.question != "").scalar_subquery(),
             select(func.coalesce(func.sum(turns.c.cost), 0.0)).where(_OWN).scalar_subquery(),
-            first(text, *opening),
-            first(turns.c.asker, *opening),
-            first(turns.c.status, turns.c.seq.desc()),
-            select(waits.c.id).filter_by(agent=self._agent, conversation=conversations.c.id).where(_OPEN).exists(),
+            select(turns.c.status).where(_OWN).order_by(turns.c.seq.desc()).limit(1).scalar_subquery(),
+            select(waits.c.id).filter_by(**own).where(_OPEN).exists(),
+            heard.order_by(events.c.seq).limit(1).scalar_subquery(),
         ).where(conversations.c.agent == self._agent, *where)
         if limit:
             query = query.order_by(conversations.c.updated_at.desc(), conversations.c.id.desc()).limit(limit)
 
         def work(connection: Connection) -> list[Listed]:
-            found = [Listed(*row) for row in connection.execute(query)]
+            found = [_with_opening(Listed(*row), first) for *row, first in connection.execute(query)]
             ids = [it.id.removeprefix(PREFIX) for it in found if it.id.startswith(PREFIX)]
             fired = select(incidents.c.payload).filter_by(agent=self._agent).where(incidents.c.id.in_(ids))
             each = (msgspec.json.decode(it, type=Incident) for it in (connection.scalars(fired) if ids else ()))
             titles = {it.conversation: it.title for it in each}
-            return [msgspec.structs.replace(it, title=titles.get(it.id, it.title)) for it in found]
+            return [replace(it, title=titles.get(it.id, it.title)) for it in found]
 
         return await self._database.read(work)
+
+
+def _with_opening(listed: Listed, heard: str | None) -> Listed:
+    """From the journal, which has it while the first turn still runs."""
+    match heard and msgspec.json.decode(heard, type=Heard).input:
+        case Said(by, text):
+            return replace(listed, title=text[:300], asker=str(by))
+        case Invoked(calls):
+            return replace(listed, title=str(calls[0]), asker=str(calls[0].asker))
+        case Announced(text):
+            return replace(listed, title=text[:300])
+    return listed

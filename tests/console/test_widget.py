@@ -1,0 +1,77 @@
+"""The widget, on a page of another origin. The model is scripted."""
+
+from contextlib import asynccontextmanager
+
+from starlette.responses import HTMLResponse
+from support import booking
+from support.api import TOKEN, echo, served
+from support.console import in_browser, tab
+from support.drivers.http import issue
+
+from midwatch import web
+from midwatch.testing import ScriptedModel, call
+
+
+@asynccontextmanager
+async def site():
+    """Yields its origin, and a list whose last item is its page."""
+    pages = []
+
+    async def app(*request):
+        await HTMLResponse(f"<!doctype html><h1>Shop</h1>{pages[-1]}")(*request)
+
+    async with web.listening(app, "127.0.0.1", 0, "site") as url:
+        yield url.replace("127.0.0.1", "localhost"), pages
+
+
+async def say(page, text):
+    await page.get_by_label("Message").fill(text)
+    await page.get_by_role("button", name="Send").click()
+
+
+@in_browser
+async def test_one_script_tag_chats_chooses_and_waits_for_an_approver(project, browser):
+    project.skill("kiln", booking.SKILL)
+    model = ScriptedModel(
+        call("render_table", rows=[{"pod": "<b>web</b>"}]),
+        "See <img src=x> **above**.",
+        call("kiln__slots"),
+        call("ops__restart", service="db"),
+        "Restarted.",
+    )
+    async with site() as (origin, pages), served(project, model, ui={"cors_origins": [origin]}) as api:
+        tag = f'<script src="{api.host.url}/widget.js" data-key="%s" async></script>'
+        pages.append(tag % await issue(api.host, "shop", "widget"))
+        async with tab(browser, origin) as page:
+            await page.get_by_role("button", name="Ask midwatch").click()
+            await say(page, "pods?")
+            await page.get_by_role("cell", name="<b>web</b>").wait_for()
+            await say(page, "book")
+            await page.get_by_role("button", name="north").click()
+            await page.get_by_text("Waiting for an approver").wait_for()
+            await page.reload()
+            await page.get_by_role("button", name="Ask midwatch").click()
+            await page.get_by_text("See <img src=x> above.").wait_for()
+            await api.agent.approve((await api.agent.desk.approvals())[0].wait.id)
+            await page.get_by_text("Restarted.").wait_for()
+
+            pages.append(tag % TOKEN)
+            await page.reload()
+            await page.get_by_role("button", name="Ask midwatch").click()
+            await page.get_by_text("is no widget key").wait_for()
+    assert project.ran == ["studios", "slots north", "restart db"]
+
+
+async def test_visitors_share_a_key_and_its_rate_but_no_conversation(project):
+    async with served(project, ScriptedModel(then=echo)) as api:
+        key = await issue(api.host, "shop", "widget", requests_per_minute=5)
+        first, second = (api.using(f"{key}.visitor-{digit * 32}") for digit in "12")
+        assert (await first.chat("mine", conversation="c")).json["text"] == "Answer to mine."
+        assert (await second.get("/api/conversations/c")).status == 404
+        assert (await second.get("/api/conversations")).json == []
+        assert (await first.post("/api/approvals/x/approve")).refusal == (403, "FORBIDDEN")
+        assert (await first.get("/api/chart?conversation=c&turn=1")).refusal == (404, "NOT_FOUND")
+        assert (await second.chat("more")).refusal == (429, "RATE_LIMITED")
+        assert (await first.post("/api/trigger", message="hi")).refusal == (403, "FORBIDDEN")
+        assert (await api.using(key).chat("hi")).refusal == (403, "FORBIDDEN")
+        assert (await api.using(f"{await issue(api.host, 'ann', 'approver')}.visitor-{'1' * 32}").chat("hi")).status == 401
