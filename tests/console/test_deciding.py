@@ -9,7 +9,7 @@ from midwatch.testing import ScriptedModel, call
 
 RESTART = call("ops__restart", service="checkout")
 EDIT = f'''{SKILL_HEAD}
-import time
+import asyncio
 
 @tool(human="confirm", prepare=lambda key: Plan(target={{"cluster": "prod"}}, preview="- pool: 2\\n+ pool: 20"))
 def edit(key: str):
@@ -17,9 +17,9 @@ def edit(key: str):
     return "edited"
 
 @tool(human="approve", timeout=0.01)
-def drain(node: str):
+async def drain(node: str):
     "Outlasts its time."
-    time.sleep(0.1)
+    await asyncio.Event().wait()
 '''
 
 
@@ -105,15 +105,15 @@ async def test_an_uncertain_call_is_resolved_from_the_overview(project):
 
 
 async def test_each_agent_has_its_own_pages_and_a_key_may_be_for_one(project):
-    models = {"web": ScriptedModel(), "data": ScriptedModel()}
-    async with console(project, models=models, agents={"web": {}, "data": {}}) as operator:
+    models = {"app": ScriptedModel(), "data": ScriptedModel()}
+    async with console(project, models=models, agents={"app": {}, "data": {}}) as operator:
         id = await asked(operator.host.stations["data"].agent)
-        webs = await operator.key(agent="web")
+        apps = await operator.key(agent="app")
         assert "Nothing is waiting" in (await operator.get("/approvals")).text
         assert f"/approvals/{id}/approve?agent=data" in (await operator.get("/approvals", agent="data")).html
-        assert "agent=data" not in (await webs.get("/")).html
-        assert (await webs.post(f"/approvals/{id}/approve?agent=data")).refusal == (403, "FORBIDDEN")
-        assert (await webs.post("/pause", paused="true")).refusal == (403, "FORBIDDEN")
+        assert "agent=data" not in (await apps.get("/")).html
+        assert (await apps.post(f"/approvals/{id}/approve?agent=data")).refusal == (403, "FORBIDDEN")
+        assert (await apps.post("/pause", paused="true")).refusal == (403, "FORBIDDEN")
         assert (await operator.post(f"/approvals/{id}/approve?agent=data")).path.endswith("?agent=data")
         await until(lambda: project.ran == ["restart db"])
 

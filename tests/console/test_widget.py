@@ -17,8 +17,8 @@ async def site():
     """Yields its origin, and a list whose last item is its page."""
     pages = []
 
-    async def app(*request):
-        await HTMLResponse(f"<!doctype html><h1>Shop</h1>{pages[-1]}")(*request)
+    async def app(scope, receive, send):
+        await HTMLResponse(f"<!doctype html><h1>Shop</h1>{pages[-1]}")(scope, receive, send)
 
     async with web.listening(app, "127.0.0.1", 0, "site") as url:
         yield url.replace("127.0.0.1", "localhost"), pages
