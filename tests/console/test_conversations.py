@@ -13,7 +13,9 @@ from midwatch.messages import Completion, Text, Usage
 from midwatch.progress import Token
 from midwatch.testing import ScriptedModel, call
 
-MARKUP = '<img src="http://127.0.0.1:9/a"> ![b](http://127.0.0.1:9/b) [c](javascript:c()) <http://127.0.0.1:9/d>\u202e'
+MARKUP = (
+    '<img src="http://127.0.0.1:9/a"> ![b](http://127.0.0.1:9/b) [c](javascript:c()) <http://127.0.0.1:9/d>\u202e'
+)
 CHART = {"mark": "bar", "data": {"values": [{"n": 1}]}, "encoding": {"y": {"field": "n", "type": "quantitative"}}}
 
 
@@ -22,7 +24,7 @@ class Halting(ScriptedModel):
 
     async def complete(self, request, watch):
         if not self.requests:
-            watch(Token("Looking at"))
+            watch(Token("Looking at the pods, which takes a while"))
             await self.go.wait()
         return await super().complete(request, watch)
 
@@ -120,7 +122,14 @@ async def test_the_overview_leads_to_an_incident_its_cost_and_its_explanation(pr
         await alerts.tell(operator.api, alerts.firing("DiskFull", node="n7"))
         [incident] = await alerts.incidents(operator.agent)
         text = (await operator.get("/")).text
-        for part in ("1 problem", "nothing_of_the_kind", "1 incident firing", "DiskFull n7", "today$1.25", "today75%"):
+        for part in (
+            "1 problem",
+            "nothing_of_the_kind",
+            "1 incident firing",
+            "DiskFull n7",
+            "today$1.25",
+            "today75%",
+        ):
             assert part in text
         text = (await operator.get(path := f"/conversations/{incident.conversation}")).text
         for part in ("node=n7", "ops__status service=db", "The disk is full.", "1,010 tokens, 75% cached"):

@@ -8,7 +8,7 @@ from midwatch.console import alone
 from midwatch.testing import ScriptedModel, call
 
 RESTART = call("ops__restart", service="checkout")
-EDIT = f'''{SKILL_HEAD}
+EDIT = f"""{SKILL_HEAD}
 import asyncio
 
 @tool(human="confirm", prepare=lambda key: Plan(target={{"cluster": "prod"}}, preview="- pool: 2\\n+ pool: 20"))
@@ -20,7 +20,7 @@ def edit(key: str):
 async def drain(node: str):
     "Outlasts its time."
     await asyncio.Event().wait()
-'''
+"""
 
 
 async def asked(agent, tool="ops__restart", by=None):
@@ -58,7 +58,10 @@ async def test_enter_in_the_reason_denies_and_the_model_is_told_why(project, bro
 
 
 async def test_the_rules_on_approvers_hold(project):
-    rules = [{"tools": ["ops__restart"], "quorum": 2}, {"tools": ["ops__ping"], "level": "approve", "approvers": ["sam"]}]
+    rules = [
+        {"tools": ["ops__restart"], "quorum": 2},
+        {"tools": ["ops__ping"], "level": "approve", "approvers": ["sam"]},
+    ]
     async with console(project, ScriptedModel(RESTART), human={"rules": rules}) as operator:
         ann, bob, bot = await operator.key("ann"), await operator.key("bob"), await operator.key("bot", "chat")
         id, sams = await asked(operator.agent), await asked(operator.agent, "ops__ping")
@@ -126,5 +129,7 @@ async def test_ui_beside_run_resumes_a_turn_and_takes_no_alerts(project):
             await operator.post(f"/approvals/{id}/approve")
             await until(lambda: shows(running, "/conversations/inc", "Restarted."))
             bearer = {"Authorization": f"Bearer {running.api.token}"}
-            assert (await operator.send("POST", f"{ui.url}/alerts", headers=bearer, json={})).html.count("takes no alerts")
+            assert (await operator.send("POST", f"{ui.url}/alerts", headers=bearer, json={})).html.count(
+                "takes no alerts"
+            )
     assert project.ran == ["restart checkout"]

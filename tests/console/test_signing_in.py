@@ -14,8 +14,15 @@ from midwatch.testing import ScriptedModel
 
 @in_browser
 async def test_a_link_signs_a_browser_in_and_a_key_does_after_signing_out(project, browser):
-    async with console(project, ScriptedModel()) as operator, tab(browser, await operator.link("/approvals")) as page:
+    async with (
+        console(project, ScriptedModel()) as operator,
+        tab(browser, await operator.link("/approvals")) as page,
+    ):
         assert page.url.endswith("/console/approvals")
+        await page.keyboard.type("go")
+        page.on("dialog", lambda dialog: dialog.accept())
+        await page.get_by_role("button", name="Pause writes").click()
+        await page.get_by_role("button", name="Resume writes").wait_for()
         await page.keyboard.type("gc")
         await page.get_by_text("No conversations yet").wait_for()
         await page.get_by_role("button", name="Sign out").click()
@@ -41,7 +48,9 @@ async def test_a_link_works_once_for_15_minutes_and_a_preview_does_not_use_it(pr
         project.clock.advance(15 * 60)
         assert (await operator.stranger().post(late)).refusal == (401, "UNAUTHORIZED")
         stored = b"".join(it.read_bytes() for it in project.folder.glob(".midwatch/*.db*") if it.is_file())
-        assert late[-48:].encode() not in stored and re.search("mws_\\w+", won["Set-Cookie"])[0].encode() not in stored
+        assert (
+            late[-48:].encode() not in stored and re.search("mws_\\w+", won["Set-Cookie"])[0].encode() not in stored
+        )
 
 
 async def test_a_session_ends_with_its_key_its_time_or_signing_out(project):
@@ -50,7 +59,7 @@ async def test_a_session_ends_with_its_key_its_time_or_signing_out(project):
         keys = Keys(desk.store.database)
         ids = {key.name: key.id for key in await keys.live()}
         phone = operator.stranger()
-        assert "ann approver" in " ".join((await phone.post(await operator.link(key=ids["ann"]))).html.replace("</strong><small>", " ").split())
+        assert "<strong>ann</strong>" in (await phone.post(await operator.link(key=ids["ann"]))).html
         await keys.revoke(ids["ann"], 0)
         assert (await ann.get("/approvals")).path == "/sign-in?to=/approvals"
         assert (await phone.post("/pause", paused="true")).refusal == (401, "UNAUTHORIZED")
@@ -88,7 +97,11 @@ async def test_keys_for_programs_do_not_sign_in_and_guessing_is_slowed(project):
 
 
 async def test_a_form_takes_its_token_our_origin_and_a_known_host(project):
-    ui = {"url": "https://watch.example.com", "allowed_hosts": ["box.lan"], "cors_origins": ["https://shop.example"]}
+    ui = {
+        "url": "https://watch.example.com",
+        "allowed_hosts": ["box.lan"],
+        "cors_origins": ["https://shop.example"],
+    }
     async with console(project, ScriptedModel(), ui=ui) as operator:
         ann, form = await operator.key(), {"paused": "true", "csrf": operator.csrf}
         for data, headers in (
@@ -97,10 +110,18 @@ async def test_a_form_takes_its_token_our_origin_and_a_known_host(project):
             (form, {"Origin": "https://shop.example"}),
             (form, {"Sec-Fetch-Site": "same-site"}),
         ):
-            assert (await operator.send("POST", "/pause", data=data, headers=headers)).refusal[1] == "ORIGIN_FORBIDDEN"
+            assert (await operator.send("POST", "/pause", data=data, headers=headers)).refusal[
+                1
+            ] == "ORIGIN_FORBIDDEN"
         assert not await operator.agent.desk.store.pauses.in_force()
         assert "Writes are paused" in (await operator.send("POST", "/pause", data=form)).text
-        hosts = {"rebound.example:8420": 403, "watch.example.com": 200, "BOX.lan:1": 200, "[::1]:8420": 200, "": 403}
+        hosts = {
+            "rebound.example:8420": 403,
+            "watch.example.com": 200,
+            "BOX.lan:1": 200,
+            "[::1]:8420": 200,
+            "": 403,
+        }
         for host, status in hosts.items():
             shown = await operator.send("GET", "/sign-in", headers={"Host": host})
             assert shown.status == status and "default-src 'none'" in shown.headers["Content-Security-Policy"]

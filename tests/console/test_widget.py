@@ -74,4 +74,6 @@ async def test_visitors_share_a_key_and_its_rate_but_no_conversation(project):
         assert (await second.chat("more")).refusal == (429, "RATE_LIMITED")
         assert (await first.post("/api/trigger", message="hi")).refusal == (403, "FORBIDDEN")
         assert (await api.using(key).chat("hi")).refusal == (403, "FORBIDDEN")
-        assert (await api.using(f"{await issue(api.host, 'ann', 'approver')}.visitor-{'1' * 32}").chat("hi")).status == 401
+        assert (
+            await api.using(f"{await issue(api.host, 'ann', 'approver')}.visitor-{'1' * 32}").chat("hi")
+        ).status == 401

@@ -123,7 +123,8 @@ async def tab(browser, url, viewport=DESKTOP, **options):
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda it: "Content Security Policy" in it.text and faults.append(it.text))
         page.on(
-            "request", lambda it: re.match(r"(blob:)?http://(127\.0\.0\.1|localhost):", it.url) or faults.append(it.url)
+            "request",
+            lambda it: re.match(r"(blob:)?http://(127\.0\.0\.1|localhost):", it.url) or faults.append(it.url),
         )
         await page.goto(url)
         if "/link/" in url:

@@ -70,9 +70,7 @@ async def _show(terminal: Terminal, agent: Agent, conversation: str, keyboard: "
     async with alone.serving([agent], ("127.0.0.1", 0)) as served:
         link = await sessions.link(agent.desk, served.url, to=f"/conversations/{conversation}")
         stop = None if keyboard else on_signal()  # before the link is out
-        terminal.say(
-            "", "See this incident in the console, with each call and its reason:", f"  {link}", ""
-        )
+        terminal.say("", "See this incident in the console, with each call and its reason:", f"  {link}", "")
         if keyboard:
             with suppress(EOFError, Interrupted):
                 await keyboard.discard_typeahead()

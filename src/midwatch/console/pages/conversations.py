@@ -61,7 +61,9 @@ async def conversation(
     incident, alerts = None, []
     if place.id.startswith(PREFIX):
         own = place.id.removeprefix(PREFIX)
-        incident, alerts = await Incidents(store.database, store.agent).read(lambda it: (it.get(own), it.members(own)))
+        incident, alerts = await Incidents(store.database, store.agent).read(
+            lambda it: (it.get(own), it.members(own))
+        )
     thread = await Thread.of(view, place, whole)
     return await view.page("conversation.html", thread=thread, incident=incident, alerts=alerts)
 

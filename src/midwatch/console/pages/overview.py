@@ -48,9 +48,9 @@ async def overview(view: Viewing) -> Response:
 
 
 @section.router.post("/pause")
-async def pause(view: Viewing, paused: Annotated[bool, Form()]) -> Response:
+async def pause(view: Viewing, paused: Annotated[bool, Form()], reason: Annotated[str, Form()] = "") -> Response:
     view.caller.check_decides_for(view.desk.config.agent_names)
-    return view.redirect(view.url("/"), await view.desk.pause(paused, view.caller.principal))
+    return view.redirect(view.url("/"), await view.desk.pause(paused, view.caller.principal, reason))
 
 
 async def _troubles(view: View) -> list[MidwatchError]:
