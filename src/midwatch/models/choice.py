@@ -1,13 +1,12 @@
 """Which model a config and its environment ask for."""
 
 import logging
-from importlib import import_module
 from typing import Any, get_args
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from midwatch.collector import without_collection
+from midwatch.collector import import_for_good
 from midwatch.config import Config
 from midwatch.config.llm import AllOptions, KeyedOptions, ModelBlock, Options, ProviderName
 from midwatch.errors import MidwatchError, suggest
@@ -51,8 +50,7 @@ def build_model(config: Config, name: str | None = None) -> Model:
 
 def bare_model(endpoint: Endpoint) -> Model:
     """One model, which sends each request once and has no fallback. This imports an SDK too."""
-    with without_collection():
-        model: Model = getattr(import_module(f"midwatch.models.{endpoint.api}"), _CLASSES[endpoint.api])(endpoint)
+    model: Model = getattr(import_for_good(f"midwatch.models.{endpoint.api}"), _CLASSES[endpoint.api])(endpoint)
     return model
 
 
