@@ -1,4 +1,4 @@
-"""Runs SQL off the event loop. Writes that wait together share one transaction, and so one flush."""
+"""Runs SQL off the event loop. On SQLite, writes that wait together share one transaction, and so one flush."""
 
 import asyncio
 import queue
@@ -89,8 +89,11 @@ class Database:
             waiting = [self._queue.get()]
             while not self._queue.empty():
                 waiting.append(self._queue.get())
-            if batch := [job for job in waiting if job and not job.future.cancelled()]:
-                self._commit(batch)
+            batch = [job for job in waiting if job and not job.future.cancelled()]
+            # A batch keeps the row locks of all its jobs, in no order, so those of two replicas would deadlock.
+            for together in [batch] if self.engine.name == "sqlite" else [[job] for job in batch]:
+                if together:
+                    self._commit(together)
             if None in waiting:
                 return self._disconnect()
 
@@ -117,13 +120,19 @@ class Database:
                     results = [job.work(connection) for job in batch]
         except Exception as error:
             self._disconnect()  # it may be the connection that failed
-            if len(batch) == 1:
+            if len(batch) == 1 and not _is_deadlock(error):
                 _answer(batch, [error], failed=True)
             else:
                 for job in batch:
                     self._commit([job])
         else:
             _answer(batch, results)
+
+
+def _is_deadlock(error: Exception) -> bool:
+    """PostgreSQL has rolled this side back so that the other can finish, and running it again is the cure."""
+    cause = getattr(error.__cause__, "orig", error.__cause__)
+    return getattr(cause, "sqlstate", None) == "40P01"
 
 
 def _answer(batch: list[_Job], values: list[Any], failed: bool = False) -> None:
