@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from midwatch import bounds
 from midwatch import events as e
 from midwatch.desk import Desk
 from midwatch.engine.counsel import Mind
@@ -104,6 +105,7 @@ class Intake:
             return await self._join(place, key, said, by)
 
     def call(self, tool: str, input: dict[str, Any] | None, by: Principal) -> Call:
+        _check_value("input", input)
         try:
             plain = msgspec.json.decode(msgspec.json.encode({} if input is None else input), type=dict[str, Any])
         except (TypeError, ValueError, RecursionError, msgspec.MsgspecError) as error:
@@ -244,6 +246,7 @@ class Intake:
         return place if approver else replace(place, audience=_audience(by, audience))
 
     def _sealed(self, session: Mapping[str, Any] | None) -> str | None:
+        _check_value("context", session)
         return None if session is None else self.desk.store.vault.seal(dict(session))
 
     @asynccontextmanager
@@ -275,6 +278,11 @@ def _audience(asker: Principal, group: str | None) -> str:
     if group:
         return f"{people.LIBRARY} group:{group}"
     return OPERATOR if asker.platform == OPERATOR else asker.identity
+
+
+def _check_value(name: str, value: Any) -> None:
+    if excess := bounds.excess(value):
+        raise MidwatchError("BODY_TOO_LARGE", f"The {name} {excess}.", "Send less, or flatten it.")
 
 
 def _check_message(text: str, images: Sequence[Image]) -> None:

@@ -15,6 +15,8 @@ from midwatch.records import Call, Failure, new_id
 from midwatch.secrets import Redactor
 from midwatch.tools.offers import CALL
 
+MOST_CALLS = 500
+
 _ID = re.compile(r"[\w-]{1,64}", re.ASCII)
 _CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
 _MARKUP = re.compile(r"<(?:\w+:)?(?:tool_calls?|tool_use|function_calls|invoke name=|function=)|\[TOOL_CALLS\]")
@@ -39,6 +41,9 @@ def read(completion: Completion, state: State, turn: Turn, config: Config, early
         elif not said.text.strip():
             return [e.Faulted("silent")]
 
+    if len(said.uses) > MOST_CALLS:
+        why = f"The model made {len(said.uses):,} calls in one reply, which may hold {MOST_CALLS}. Ask for less."
+        return [e.Stopped(Failure("MODEL_TOO_MANY_CALLS", why))]
     parts = tuple(_acceptable(said.parts, transcript.use_ids, redactor))
     uses, single = Message("assistant", parts).uses, settings.mode == "single"
     if not uses and routing.needs_a_call(turn, settings):

@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from midwatch import bounds
 from midwatch.messages import (
     Completion,
     Image,
@@ -30,6 +31,8 @@ from midwatch.progress import CallWritten, Token, Watcher
 Json = dict[str, Any]
 
 CONNECT_SECONDS = 10
+MOST_REPLY_CHARS = 16_000_000
+"""For a server that ignores `max_tokens`. An event with no text counts as 16."""
 
 
 class Reader(ABC):
@@ -75,13 +78,15 @@ class Provider(Model):
     def declare(self, tool: ToolSpec) -> Json: ...
 
     async def complete(self, request: Request, watch: Watcher) -> Completion:
-        reader = self.reader(self.endpoint)
+        reader, size = self.reader(self.endpoint), 0
         async with aclosing(self.events(request)) as events:
             async for event in events:
                 try:
                     text = reader.feed(event)
                 except (LookupError, TypeError, AttributeError) as error:
                     raise failures.broken_stream(self.endpoint, "holds an event that is not of this API") from error
+                if (size := size + (len(text) if text else 16)) > MOST_REPLY_CHARS:
+                    raise failures.broken_stream(self.endpoint, f"is over {MOST_REPLY_CHARS:,} characters")
                 if text:
                     watch(Token(text))
                 while reader.written:
@@ -138,9 +143,12 @@ def tool_use(id: str, name: str, arguments: Any, opaque: Json | None = None) -> 
     """`arguments` is JSON text, or the value that a server made of it. None at all is an empty object."""
     text = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments or {}).decode()
     try:
-        return ToolUse(id, name, msgspec.json.decode(text.strip() or "{}", type=Json), opaque=opaque)
+        input = msgspec.json.decode(text.strip() or "{}", type=Json)
     except (msgspec.DecodeError, RecursionError):
         return ToolUse(id, name, {}, text, opaque)
+    if excess := bounds.excess(input):
+        return ToolUse(id, name, {}, f"it {excess}", opaque)
+    return ToolUse(id, name, input, opaque=opaque)
 
 
 def beside_results(message: Message) -> list[Text | Image]:
