@@ -18,6 +18,7 @@ from midwatch.config.ui import Ui
 from midwatch.config.unattended import Heartbeat, Onboarding
 
 Block = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
+_EmptyIsUnset = BeforeValidator(lambda value: value or None)
 
 
 class Bot(Section):
@@ -93,7 +94,9 @@ class StateSettings(Section):
 
 class StoreSettings(Section):
     url: str | None = Field(default=None, repr=False)
-    secret_key: Annotated[str, Field(min_length=16)] | None = Field(default=None, repr=False)
+    secret_key: Annotated[Annotated[str, Field(min_length=16)] | None, _EmptyIsUnset] = Field(
+        default=None, repr=False
+    )
     retention: Retention = Retention()
     takeover_seconds: Annotated[float, Field(ge=2, le=3600)] = 15
 

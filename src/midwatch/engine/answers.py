@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from midwatch import bounds
 from midwatch import events as e
 from midwatch.config import Config
 from midwatch.engine import routing
@@ -114,7 +115,7 @@ def _written_calls(text: str, tools: Collection[str]) -> list[ToolUse]:
             case {"name": str(name), "arguments": dict(input)} | {
                 "name": str(name),
                 "parameters": dict(input),
-            } if name in tools:
+            } if name in tools and not bounds.excess(input):
                 uses.append(ToolUse("", name, input))
             case _:
                 return []

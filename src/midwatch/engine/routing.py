@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from midwatch import bounds
 from midwatch import events as e
 from midwatch.config.search import Routing
 from midwatch.engine import prompt
@@ -82,7 +83,8 @@ def unwrapped(use: ToolUse, redactor: Redactor) -> ToolUse | None:
         value = redactor.data(json.loads(input)) if isinstance(input, str) else input  # small models quote it
     except (ValueError, RecursionError):
         return None
-    return replace(use, name=name[:200], input=value) if isinstance(value, dict) else None
+    sound = isinstance(value, dict) and not bounds.excess(value)
+    return replace(use, name=name[:200], input=value) if sound else None
 
 
 def needs_a_call(turn: Turn, routing: Routing) -> bool:
