@@ -137,14 +137,20 @@ def init(
 
 
 @root.command()
-def doctor(ctx: Context, json: Json = False) -> None:
+def doctor(
+    ctx: Context,
+    timeout: Annotated[
+        float | None, Option(metavar="SECONDS", min=0.1, help="How long to wait for answers. 7 by default.")
+    ] = None,
+    json: Json = False,
+) -> None:
     """Check the set-up, and say how to fix it.
 
     Sends the model, and any fallback, one tiny request. Exit 1 on a problem.
     """
     from midwatch.cli import health
 
-    invoke(ctx, json).run(health.doctor)
+    invoke(ctx, json).run(health.doctor, timeout)
 
 
 @root.command()
