@@ -10,6 +10,7 @@ from support.postgres import SECRET_KEY, on_postgres, postgres
 from support.project import until
 from support.replicas import Cable, Replica, own_folder
 
+from midwatch import MidwatchError
 from midwatch import events as e
 from midwatch.store import open_store
 from midwatch.store import postgres as sessions
@@ -94,7 +95,7 @@ async def test_replicas_that_are_replaced_one_by_one_finish_their_turns_and_keep
     assert project.ran == ["ping slow", "restart web"]
 
 
-async def test_a_write_that_ends_while_postgresql_restarts_is_recorded_by_its_own_replica(project):
+async def test_a_write_that_ends_while_postgresql_restarts_is_recorded_by_its_own_replica(project, monkeypatch):
     with postgres("-c fsync=off") as server:
         project.configure(store={"url": f"{server.url}/postgres"})
         model = ScriptedModel(call("ops__restart", service="slow"), then="Done.")
@@ -113,6 +114,13 @@ async def test_a_write_that_ends_while_postgresql_restarts_is_recorded_by_its_ow
             await one.desk.store.jobs.add("chore", "k", 0)
             assert await asyncio.wait_for(ran.get(), 30) == "k"
             assert (await other.chat("And now?", "c")).text == "Done."
+
+            monkeypatch.setattr(sessions, "RESTART_SECONDS", 0)  # an outage that is too long to wait out
+            await asyncio.to_thread(server.stop, "fast")
+            with pytest.raises(MidwatchError, match="failed"):
+                await asyncio.wait_for(other.desk.pause(), 30)
+            await asyncio.to_thread(server.start)
+            assert (await asyncio.wait_for(other.chat("And now?", "c"), 30)).text == "Done."
     assert project.ran == ["restart slow"]
 
 

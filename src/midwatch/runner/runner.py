@@ -32,6 +32,7 @@ class Runner:
         self._handlers: dict[str, Handler] = {}
         self._to_the_last: list[str] = []
         self._running: dict[tuple[str, str], asyncio.Task[bool]] = {}
+        self._troubled = False
         self._serving, self._tasks = Tasks(), Tasks()
         store.jobs.nudge, store.jobs.clock = self.nudged.set, clock
 
@@ -54,6 +55,14 @@ class Runner:
         if name not in self._running:
             self._running[name] = self._tasks.start(self._claim(job))
         return self._running[name]
+
+    def report(self, trouble: object) -> None:
+        """How the last look at the jobs went. An outage is logged when it begins and when it ends."""
+        if trouble and not self._troubled:
+            logger.warning("%s", trouble)
+        elif self._troubled and not trouble:
+            logger.info("The store answers again.")
+        self._troubled = bool(trouble)
 
     async def pause(self) -> None:
         """Until the next look at the jobs."""
@@ -98,11 +107,14 @@ class Runner:
                 return
 
     async def _due(self, kinds: list[str]) -> list[Job]:
-        try:
-            due = await self.store.jobs.due(kinds, self.clock(), MOST_AT_ONCE + len(self._running)) if kinds else []
-        except MidwatchError as error:
-            logger.warning("%s", error)
+        if not kinds:
             return []
+        try:
+            due = await self.store.jobs.due(kinds, self.clock(), MOST_AT_ONCE + len(self._running))
+        except MidwatchError as error:
+            self.report(error)
+            return []
+        self.report(None)
         return [job for job in due if (job.kind, job.key) not in self._running]
 
     async def _claim(self, job: Job) -> bool:

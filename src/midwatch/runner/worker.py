@@ -21,8 +21,6 @@ from midwatch.store import advisory, deferring, postgres
 from midwatch.store.advisory import AdvisoryHolds
 from midwatch.store.jobs import ADVANCE
 
-logger = logging.getLogger(__name__)
-
 # They log every job, and a traceback for every try while the database is down.
 for _library in ("procrastinate", "psycopg.pool"):
     logging.getLogger(_library).setLevel(logging.CRITICAL)
@@ -34,7 +32,6 @@ class Worker:
         self._runner, self._store, self._holds = runner, runner.store, runner.store.holds
         self._working = Tasks()
         self._working_on: object = None
-        self._trouble = ""
 
     async def serve(self) -> None:
         """Keeps a worker running, and gives it the jobs whose time has come or whose holder has gone."""
@@ -47,9 +44,9 @@ class Worker:
                     self._working.start(self._work(state[0]))
                 try:
                     await self._sweep(state[0])
-                    self._trouble = ""
+                    self._runner.report(None)
                 except Unavailable as error:
-                    self._report(str(error))
+                    self._runner.report(error)
                 await self._rest()
         finally:
             await self._working.close()
@@ -100,7 +97,9 @@ class Worker:
                     install_signal_handlers=False,
                 )
         except ConnectorException as error:
-            self._report(f"Taking jobs from the store failed, and is tried again: {error.__cause__ or error}")
+            self._runner.report(
+                f"Taking jobs from the store failed, and is tried again: {error.__cause__ or error}"
+            )
         finally:
             self._working_on = None
 
@@ -109,11 +108,6 @@ class Worker:
         while job := await self._store.jobs.one_due(kind, key):
             if not await asyncio.shield(self._runner.run(job)):
                 return
-
-    def _report(self, trouble: str) -> None:
-        if not self._trouble:
-            logger.warning("%s", trouble)
-        self._trouble = trouble
 
 
 class _Manager(JobManager):

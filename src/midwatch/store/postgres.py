@@ -85,7 +85,6 @@ class Reconnecting:
             return kept
         if kept:
             kept.invalidate()
-            kept.close()
         self._until = self._until or time.monotonic() + RESTART_SECONDS
         while True:
             try:
