@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args
 
 from msgspec.structs import asdict, replace
 
+from midwatch import bounds
 from midwatch.conditions import Condition
 from midwatch.errors import MidwatchError
 from midwatch.experience import Draft, Kind, Lesson, Origin, Partition, Proposal, Run, Scope, Tally, Transition
@@ -245,7 +246,8 @@ class Lessons:
         if not draft.text.strip() or len(draft.text) > MOST_LESSON_CHARS:
             fix = f"Write 1 to {MOST_LESSON_CHARS} characters."
             raise MidwatchError("LESSON_BAD_VALUE", f"A lesson has {len(draft.text.strip())} characters.", fix)
-        if len(as_json(draft.extra)) > MOST_EXTRA_CHARS or math.isnan(draft.confidence or 0):
+        too_large = bounds.excess(draft.extra) or len(as_json(draft.extra)) > MOST_EXTRA_CHARS
+        if too_large or math.isnan(draft.confidence or 0):
             cause = "A lesson's fields are too large, or its confidence is no number."
             raise MidwatchError("LESSON_BAD_VALUE", cause, f"Keep them under {MOST_EXTRA_CHARS} characters.")
         try:
