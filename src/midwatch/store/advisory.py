@@ -20,6 +20,11 @@ PING_SECONDS = 0.5
 GRACE_SECONDS = 2
 """After a restart of the server, how long the locks are left to those who had them."""
 
+_SILENT = Unavailable(
+    "STORE_FAILED", "The store does not answer.", "Check that it is reachable. The log says more."
+)
+"""Anyone may read it at /ready, so it names no host."""
+
 _CHANGE = (
     "SELECT CASE WHEN wanted THEN pg_try_advisory_lock(key) ELSE pg_advisory_unlock(key) END"
     " FROM unnest(%s::bigint[], %s::boolean[]) AS asked (key, wanted)"
@@ -121,7 +126,7 @@ class AdvisoryHolds(Holds):
                     await self._serve(requests)
                 self.trouble = None
             except Unavailable as error:
-                self.trouble = error
+                self.trouble = _SILENT
                 await self._disconnect()
                 self._locked -= {each.digest for each in requests if not each.wanted}
                 _refuse(requests, error)
@@ -180,7 +185,7 @@ class AdvisoryHolds(Holds):
         for stopper in self._holders.values():
             stopper.reschedule(0)
         self._holders, self._locked, self._lapsed = {}, set(), True
-        self.trouble = Unavailable("STORE_FAILED", "The store does not answer.", "Check that it is reachable.")
+        self.trouble = _SILENT
         self._asked.set()
 
     async def _disconnect(self) -> None:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, bindparam, select, text
+from sqlalchemy import BigInteger, ColumnElement, Connection, bindparam, select, text
 
 from midwatch.messages import Record
 from midwatch.store import deferring
@@ -66,6 +66,19 @@ class Job(Record, frozen=True, omit_defaults=False):
 
 
 _COLUMNS = select(*(jobs.c[name] for name in Job.__struct_fields__))
+_NAMED = (
+    (jobs.c.agent == bindparam("whose")) & (jobs.c.kind == bindparam("what")) & (jobs.c.key == bindparam("which"))
+)
+_SAME = _NAMED & (jobs.c.stamp == bindparam("stamped"))
+_READY = _COLUMNS.where(jobs.c.due_at <= bindparam("until"), ~jobs.c.set_aside)
+_DUE = (
+    _READY.where(jobs.c.agent == bindparam("agent"), jobs.c.kind.in_(bindparam("kinds", expanding=True)))
+    .order_by(jobs.c.due_at)
+    .limit(bindparam("most", type_=BigInteger))
+)
+_ONE_DUE = Statement(_READY.where(_NAMED))
+_BEGIN = Statement(jobs.update().where(_SAME, jobs.c.due_at == bindparam("at")).values(crashes=text("crashes + 1")))
+_FINISH = Statement(jobs.delete().where(_SAME))
 
 
 def on(platform: str | None, kind: str) -> str:
@@ -110,12 +123,14 @@ class Jobs:
         statement = jobs.update().filter_by(agent=self._agent, set_aside=True).values(set_aside=False, crashes=0)
         await self._database.write(lambda connection: connection.execute(statement))
 
-    async def due(self, kinds: Collection[str], until: float, limit: int | None = None) -> list[Job]:
-        return await self._list(jobs.c.kind.in_(kinds) & (jobs.c.due_at <= until) & ~jobs.c.set_aside, limit)
+    async def due(self, kinds: Collection[str], until: float, limit: int = 2**31) -> list[Job]:
+        values = {"agent": self._agent, "kinds": list(kinds), "until": until, "most": limit}
+        return await self._database.read(lambda connection: [Job(*row) for row in connection.execute(_DUE, values)])
 
     async def one_due(self, kind: str, key: str) -> Job | None:
-        named = (jobs.c.kind == kind) & (jobs.c.key == key)
-        return next(iter(await self._list(named & (jobs.c.due_at <= self.clock()) & ~jobs.c.set_aside)), None)
+        values = {"whose": self._agent, "what": kind, "which": key, "until": self.clock()}
+        rows = await self._database.read(lambda connection: _ONE_DUE.run(connection, values).fetchall())
+        return Job(*rows[0]) if rows else None
 
     async def of_kind(self, kind: str) -> list[Job]:
         return await self._list(jobs.c.kind == kind)
@@ -128,19 +143,19 @@ class Jobs:
 
     async def begin(self, job: Job) -> bool:
         """Counts a crash in advance, since one leaves no time to. False if the job has changed meanwhile."""
-        return await self.update(job, jobs.c.due_at == job.due_at, crashes=jobs.c.crashes + 1)
+        values = self._naming(job) | {"at": job.due_at}
+        return await self._database.write(lambda it: bool(_BEGIN.run(it, values).rowcount), flush=False)
 
     async def finish(self, job: Job) -> None:
-        await self._database.write(lambda connection: connection.execute(jobs.delete().where(self._is(job))))
+        await self._database.write(lambda connection: _FINISH.run(connection, self._naming(job)), flush=False)
 
-    async def update(self, job: Job, *only_if: ColumnElement[bool], **values: Any) -> bool:
-        statement = jobs.update().where(self._is(job), *only_if).values(values)
-        return await self._database.write(lambda connection: connection.execute(statement).rowcount > 0)
+    async def update(self, job: Job, **values: Any) -> None:
+        statement = jobs.update().where(_SAME).values(values)
+        await self._database.write(lambda connection: connection.execute(statement, self._naming(job)))
 
-    def _is(self, job: Job) -> ColumnElement[bool]:
-        same = (jobs.c.kind == job.kind) & (jobs.c.key == job.key) & (jobs.c.stamp == job.stamp)
-        return (jobs.c.agent == self._agent) & same
+    def _naming(self, job: Job) -> dict[str, Any]:
+        return {"whose": self._agent, "what": job.kind, "which": job.key, "stamped": job.stamp}
 
-    async def _list(self, condition: ColumnElement[bool], limit: int | None = None) -> list[Job]:
-        query = _COLUMNS.where(jobs.c.agent == self._agent, condition).order_by(jobs.c.due_at).limit(limit)
+    async def _list(self, condition: ColumnElement[bool]) -> list[Job]:
+        query = _COLUMNS.where(jobs.c.agent == self._agent, condition).order_by(jobs.c.due_at)
         return await self._database.read(lambda connection: [Job(*row) for row in connection.execute(query)])
