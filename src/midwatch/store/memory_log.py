@@ -40,7 +40,9 @@ class MemoryLog:
 
     def find(self, limit: int, offset: int = 0, **equal: str | int) -> list[MemoryWrite]:
         """The newest first."""
-        query = select(*(memory_writes.c[name] for name in MemoryWrite.__struct_fields__))
-        query = query.filter_by(agent=self._agent, **equal).order_by(memory_writes.c.id.desc())
-        query = query.limit(limit).offset(offset)
+        # The ids alone are sorted: with their texts, a late page would take the better part of a second.
+        newest = memory_writes.c.id.desc()
+        ids = select(memory_writes.c.id).filter_by(agent=self._agent, **equal).order_by(newest)
+        query = select(*(memory_writes.c[name] for name in MemoryWrite.__struct_fields__)).order_by(newest)
+        query = query.where(memory_writes.c.id.in_(ids.limit(limit).offset(offset).correlate(None)))
         return self._database.read_sync(lambda connection: [MemoryWrite(*row) for row in connection.execute(query)])
