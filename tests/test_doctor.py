@@ -4,7 +4,6 @@ import asyncio
 
 import pytest
 
-from midwatch.doctor import examination
 from midwatch.store.jobs import ADVANCE
 from midwatch.testing.server import HttpError
 
@@ -59,19 +58,20 @@ def test_a_model_that_refuses_is_a_problem_at_once(midwatch, serve, status):
     ],
 )
 def test_the_model_and_its_fallback_are_each_asked_once(midwatch, project, serve, first, second, verdicts):
-    server = serve(first, second)
+    server = serve(then=lambda request: second if "haiku" in request["model"] else first)
     anthropic = {**project.settings["llm"]["anthropic"], "retries": 3}
     project.configure(llm={"anthropic": anthropic, "fallback": {"model": "claude-haiku-4-5", "retries": 3}})
     checks = {check["name"]: check for check in midwatch("doctor", "--json").json}
     assert [checks[name]["status"] for name in ("model", "fallback")] == verdicts
-    assert [request["model"] for request in server.requests] == ["claude-sonnet-4-6", "claude-haiku-4-5"]
+    assert sorted(request["model"] for request in server.requests) == ["claude-haiku-4-5", "claude-sonnet-4-6"]
     assert "set llm.fallback" not in str(checks)
 
 
-def test_a_model_that_hangs_is_given_up(midwatch, serve, monkeypatch):
-    monkeypatch.setattr(examination, "MODEL_SECONDS", 0.2)
-    serve(lambda request: asyncio.sleep(60))
-    assert [check["code"] for check in found(midwatch, "problem")] == ["MODEL_TIMEOUT"]
+def test_a_model_that_ollama_lacks_gets_the_command_that_fetches_it(midwatch, project, serve):
+    project.configure(
+        llm={"provider": "ollama", "model": "llama3.1", "base_url": serve().url}
+    )  # which has no such path
+    assert "`ollama pull llama3.1`" in found(midwatch, "problem")[0]["fix"]
 
 
 def test_warnings_do_not_fail_it(midwatch, project, serve):

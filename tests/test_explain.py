@@ -94,7 +94,41 @@ async def test_an_approval_that_came_to_nothing_stays_with_its_turn(project, clo
         clock.advance(86_400)
         found = await explain(agent.desk)
     assert (found.turns, found.status) == (1, "completed") and f": {end}" in said(found, "calls")
+    assert ("human.timeout_seconds" in said(found, "calls")) == (end == "expired")
     assert ("peak hour" in said(found, "calls")) == (end == "denied")
+
+
+async def test_it_tells_why_a_call_that_was_approved_before_asks_again(project):
+    async def asked(agent, service="web"):
+        reply = await agent.invoke("ops__restart", {"service": service})
+        told = await why(agent, "calls", reply.conversation)
+        await agent.approve(reply.pending[0].id)
+        return told
+
+    project.configure(human={"rules": [{"tools": ["ops__*"], "when": 'input.service == "db"', "level": "approve"}]})
+    async with project.open() as agent:
+        for _ in range(3):
+            assert "after 3 approvals of exactly this input" in await asked(agent)
+        assert "can stop the asking" in await asked(agent)
+        assert "exactly this input" in await asked(agent, "web ")
+        assert "that a rule raised" in await asked(agent, "db")
+    project.configure(learning={"approval_auto_promote": 0})
+    async with project.open() as agent:
+        assert "Grants are off" in await asked(agent)
+
+
+async def test_it_tells_what_history_the_model_had(project):
+    async def asked(agent, conversation):
+        await agent.chat("hello", conversation=conversation)
+        return await why(agent, "memory", conversation)
+
+    async with project.open(ScriptedModel(then="ok")) as agent:
+        assert "starts afresh" in await asked(agent, "one")
+        assert "had the 1 earlier turn." in await asked(agent, "one")
+        assert "starts afresh" in await asked(agent, "two")
+    project.configure(sessions={"max_history": 0})
+    async with project.open(ScriptedModel(then="ok")) as agent:
+        assert "sessions.max_history" in await asked(agent, "one")
 
 
 async def test_a_model_that_failed_is_told_with_its_time_and_its_fix(project, clock):
@@ -201,6 +235,17 @@ async def test_a_miss_with_an_unchanged_prompt_is_laid_to_time_size_or_provider(
         clock.advance(pause)
         await agent.chat("two", conversation="inc")
         assert cause in await why(agent, "cache")
+
+
+async def test_after_one_pause_only_an_hour_explains_a_miss_on_anthropic(project, clock):
+    written = Completion((Text("ok"),), usage=Usage(cache_write_tokens=5000), model="anthropic:claude")
+    async with project.open(ScriptedModel(then=written)) as agent:
+        await agent.chat("hello", conversation="inc")
+        for pause, cause in ((600, "later ones last an hour"), (600, "dropped"), (4000, "")):
+            clock.advance(pause)
+            await agent.chat("hello", conversation="inc")
+            told = await why(agent, "cache")
+            assert cause in told and ("dropped" in told) == (cause == "dropped")
 
 
 async def test_an_answer_from_the_fallback_is_pointed_out(project, serve):

@@ -37,6 +37,9 @@ def find(package: Package) -> Found:
         for place, call in package.calls[name]:
             if name != "__init__" or place.owner not in carriers:
                 _record(found, place, call, fields)
+    for place, call in package.calls["cls"]:
+        if place.owner in carriers:
+            _record(found, place, call, carriers[place.owner])
     return found
 
 

@@ -125,9 +125,6 @@ MODEL_OVERLOADED:
 MODEL_RATE_LIMITED:
   cause: The provider limits this key, and the retries are used up.
   fix: Ask again shortly, raise the quota, or set llm.fallback.
-MODEL_REFUSED:
-  cause: The model declined to answer.
-  fix: Rephrase the request.
 MODEL_REJECTED:
   cause: The provider rejected the request, for the reason that the message quotes.
   fix: Check llm.model and llm.max_tokens against that.
@@ -161,12 +158,12 @@ REFLECTION_FAILED:
 REPEATED_FAILURE:
   cause: The turn was stopped, because the same call failed three times. The message has what the tool said.
   fix: Mend that, or tell the agent another way to go about it.
-ROUTING_NO_MATCH:
-  cause: No tool matched the request, and routing.small_talk is false.
-  fix: Rephrase it, give the right tool a hint, or turn small talk on.
 ROUTING_ONE_TOOL:
   cause: The model made a second call, and routing.mode single allows one for each message.
   fix: Ask for it in the next message, or set routing.mode to loop.
+SCENARIO_INVALID:
+  cause: A scenario file has problems, listed one a line with the file and the line.
+  fix: Apply the fix at the end of each line.
 SHELL_RULE_BROKEN:
   cause: A rule file of the shell skill has a rule that is malformed, or that fails its own examples.
   fix: Correct the rule or the example at the line that the message names.

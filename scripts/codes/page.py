@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterator
+from itertools import starmap
 from pathlib import Path
 
 import yaml
@@ -14,6 +15,7 @@ PAGE, NOTES = Path("docs/troubleshooting.md"), Path("scripts/codes/notes.yaml")
 MARK = "<!-- scripts/troubleshooting writes all that follows. -->"
 MOST_CAUSES = 6
 
+_ADVICE = re.compile(r"(?<=\.) (?=(?:Ask|Check|Raise|Rephrase|Run|Say|Set|Try|Use) )")
 _UNKNOWN = re.compile("⟨[^⟩]*⟩")
 
 
@@ -24,7 +26,7 @@ def entries(root: Path) -> tuple[dict[str, list[tuple[str, str]]], list[str]]:
     found = {}
     for code, messages in sorted(said.items()):
         note = notes.get(code, {})
-        pairs = [(note.get("cause", cause), note.get("fix", fix)) for cause, fix in messages]
+        pairs = [(note.get("cause", cause), note.get("fix", fix)) for cause, fix in starmap(_parted, messages)]
         found[code] = [(_sentence(code, cause), fix) for cause, fix in pairs if _says(cause) and _says(fix)]
         if not found[code]:
             where = next(iter(messages.values()))
@@ -32,6 +34,12 @@ def entries(root: Path) -> tuple[dict[str, list[tuple[str, str]]], list[str]]:
                 f"{where}: {code} has no cause and fix that can be read. Write them there, or in {NOTES}."
             )
     return found, problems
+
+
+def _parted(cause: str, fix: str) -> tuple[str, str]:
+    """A `Failure` has its fix at the end of its message."""
+    cause, *rest = [cause, fix] if fix else _ADVICE.split(cause, maxsplit=1)
+    return cause, "".join(rest)
 
 
 def _says(text: str) -> bool:

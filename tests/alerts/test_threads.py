@@ -164,9 +164,9 @@ async def test_a_channel_that_is_not_served_gives_way_to_the_teams_and_doctor_fi
     async with serve(ScriptedModel("Found."), {"routes": routes}, human={"channel": slack.address}) as client:
         await tell(client, ALERT)
         await slack.shown(slack.address, "meant for `slack:C0GONE`")
-    found = [it async for it in doctor.examine(str(project.config)) if it.name == "alerts"]
+    found = [it async for it in doctor.examine(str(project.config), seconds=60) if it.name == "alerts"]
     assert [it.status for it in found] == ["problem", "problem", "problem", "ok"]
-    for check, words in zip(found, ("can get no alert", "must be read-only", "C0GONE", "C0OPS"), strict=True):
+    for check, words in zip(found, ("must be read-only", "can get no alert", "C0GONE", "C0OPS"), strict=True):
         assert words in check.message
 
 

@@ -66,6 +66,15 @@ async def test_a_reply_that_the_platform_did_not_take_is_told(project):
         await driver.settled()
 
         async def failed():
-            return "UNDELIVERED" in (told := await why(agent, "response", thread)) and told
+            return "HTTP 503" in (told := await why(agent, "response", thread)) and told
 
-        assert "has not reached slack:" in await until(failed)
+        assert "REPLY_UNDELIVERED" in await until(failed)
+
+
+async def test_a_message_that_needed_no_mention_names_the_setting(project):
+    async with SocketDriver() as driver:
+        driver.options["respond"] = "all"
+        async with serving(project, driver, ScriptedModel("Here.")) as agent:
+            thread = f"{driver.address}:{await driver.slack.write(PEOPLE['bob'], 'hello')}"
+            await driver.shown(thread, "Here.")
+            assert "adapter.slack.respond is all" in await why(agent, "response", thread)

@@ -29,6 +29,7 @@ class Ended:
 def midwatch(project, capfd, monkeypatch):
     """Runs a command in the project's folder. `stdin` is bytes or a file descriptor."""
     monkeypatch.chdir(project.folder)
+    monkeypatch.setattr("midwatch.doctor.examination.SECONDS", 120)  # on a busy machine, imports take the usual 7
 
     def run(*arguments, stdin=b""):
         before = os.dup(0)

@@ -105,7 +105,7 @@ class Reception:
             await self.channel.send(incoming.place.address, Notice(answer))
         elif not incoming.addressed:
             why = ignoring.NOT_ADDRESSED
-        return why and Ignored.of(incoming.place.address, incoming.by.id, why)
+        return Ignored.of(incoming.place.address, incoming.by.id, why) if why else None
 
     async def _hand_over(self, key: str, incoming: Incoming) -> str | None:
         """What to tell the sender, where no reply will."""

@@ -1,27 +1,52 @@
 """How a project is set up, and whether it works."""
 
 import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from importlib.metadata import version
+from typing import Any, TypeVar
 
 from midwatch.app import open_desk
 from midwatch.cli.terminal import FAILED, OK, Terminal
 from midwatch.config import Config
 from midwatch.desk import Desk
-from midwatch.doctor import examine
 from midwatch.errors import MidwatchError
 from midwatch.models.choice import describe_model
 from midwatch.showing import MARKS, dollars, spent, table
 from midwatch.tools.toolbox import skill_folders
 
+T = TypeVar("T")
+
 _INDENT = "\n" + " " * 13
 
 
-async def doctor(terminal: Terminal) -> int:
+class _Daemons(ThreadPoolExecutor):
+    """In the standard pool a check that hangs would starve the others, and keep the command from ending."""
+
+    def submit(self, work: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        future: Future[T] = Future()
+
+        def run() -> None:
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(work(*args, **kwargs))
+                except BaseException as error:
+                    future.set_exception(error)
+
+        threading.Thread(target=run, name="midwatch-doctor", daemon=True).start()
+        return future
+
+
+async def doctor(terminal: Terminal, seconds: float | None = None) -> int:
+    from midwatch.doctor import examine  # `status` and a chat should not wait for it
+
+    asyncio.get_running_loop().set_default_executor(_Daemons())
     checks = []
-    async for check in examine(terminal.config_file, terminal.agent):
+    async for check in examine(terminal.config_file, terminal.agent, seconds):
         checks.append(check)
         if not terminal.json:
-            text = f"{check.message}\nFix: {check.fix}" if check.fix else check.message
+            text = check.message + f" [{check.code}]" * bool(check.code) + f"\nFix: {check.fix}" * bool(check.fix)
             terminal.say(f"{MARKS[check.status]} {check.name:<11}" + text.replace("\n", _INDENT))
     problems = sum(check.status == "problem" for check in checks)
     if terminal.json:
@@ -51,7 +76,7 @@ async def show_status(terminal: Terminal, desk: Desk, **more: str) -> None:
         "skills": skills,
         "data": str(config.data_folder),
         "store": desk.store.database.engine.name,
-        "memory": str(config.memory_folder),
+        "memory": config.memory_place,
         "approvals": len(await desk.approvals()),
         "uncertain": len(await desk.calls(uncertain=True)),
         "paused": bool(await desk.store.pauses.in_force()),

@@ -3,39 +3,54 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing
+from functools import partial
 
 from midwatch.alerts.routes import Routes, Way
-from midwatch.app import open_desk, open_toolbox
 from midwatch.config import Config
 from midwatch.config.document import Key
-from midwatch.doctor.channels import SECONDS
+from midwatch.desk import Desk
 from midwatch.doctor.check import Check
+from midwatch.doctor.rounds import Part
 from midwatch.errors import MidwatchError
 from midwatch.gate import Gate
 from midwatch.gate.rules import Rulebook
 from midwatch.host import build_channels
 from midwatch.records import ALERTS, Call, Conversation, Outcome, Principal
+from midwatch.tools.toolbox import Toolbox
 
 
-async def examine(config: Config) -> list[Check]:
+async def examine(config: Config, part: Part) -> AsyncIterator[Check]:
+    if "alerts" not in config.settings.model_fields_set:
+        return
+    ways = await _ways(config)
+    for check in _order(config, ways) if config.agent == config.agent_names[0] else ():
+        yield check
+    usual = config.settings.alerts.channel or config.settings.human.channel
+    for address in dict.fromkeys(way.route.channel or usual for way in _own(config, ways)):
+        part.start("alerts", f"the chat {address}", partial(_destination, config, address))
+
+
+async def evidence(desk: Desk, toolbox: Toolbox) -> AsyncIterator[Check]:
+    config = desk.config
+    try:
+        ways = [way for way in _own(config, await _ways(config)) if way.route.evidence]
+    except MidwatchError:
+        return  # `examine` reports it
+    for way in ways:
+        gate = Gate(config, toolbox, desk.store, desk.memory, desk.clock, await asyncio.to_thread(Rulebook, config))
+        async for check in _evidence(gate, way):
+            yield check
+
+
+async def _ways(config: Config) -> list[Way]:
     if "alerts" not in config.settings.model_fields_set:
         return []
     config.require("alerts")
-    settings, ways = config.settings.alerts, (await asyncio.to_thread(Routes, config)).ways
-    own = [
-        way for way in ways if (way.route.agent or config.agent_names[0]) == config.agent and not way.route.ignore
-    ]
-    checks = list(_order(config, ways)) if config.agent == config.agent_names[0] else []
-    if any(way.route.evidence for way in own):
-        async with open_desk(config) as desk, open_toolbox(desk) as toolbox:
-            gate = Gate(
-                config, toolbox, desk.store, desk.memory, desk.clock, await asyncio.to_thread(Rulebook, config)
-            )
-            checks += [check for way in own async for check in _evidence(gate, way)]
-    usual = settings.channel or config.settings.human.channel
-    for address in dict.fromkeys(way.route.channel or usual for way in own):
-        checks.append(await _destination(config, address))
-    return checks
+    return (await asyncio.to_thread(Routes, config)).ways
+
+
+def _own(config: Config, ways: list[Way]) -> list[Way]:
+    return [it for it in ways if (it.route.agent or config.agent_names[0]) == config.agent and not it.route.ignore]
 
 
 def _order(config: Config, ways: list[Way]) -> Iterator[Check]:
@@ -70,29 +85,28 @@ async def _evidence(gate: Gate, way: Way) -> AsyncIterator[Check]:
             yield _problem(config, key, f"cannot be called. {why}", "Name a read-only call that asks nobody.")
 
 
-async def _destination(config: Config, address: str | None) -> Check:
+async def _destination(config: Config, address: str | None, part: Part) -> AsyncIterator[Check]:
     if not address:
         cause = "Some alerts go to no chat, and are only in the log and in `midwatch alerts list`."
-        return Check("alerts", "note", cause, "Set alerts.channel.")
+        yield Check("alerts", "note", cause, "Set alerts.channel.")
+        return
     platform = address.partition(":")[0]
     failure: MidwatchError | None = MidwatchError(
         "CHANNEL_NOT_SERVED", f"This agent has no adapter for {platform}.", f"Add adapter.{platform}."
     )
     for channel in await asyncio.to_thread(build_channels, config):
         try:
-            async with aclosing(channel), asyncio.timeout(SECONDS):
+            async with aclosing(channel):
                 if channel.platform == platform:
                     await channel.locate(address)
                     failure = None
-        except TimeoutError:
-            failure = MidwatchError("CHANNEL_TIMEOUT", f"{platform} gave no answer.", "Check the network.")
         except MidwatchError as error:
             failure = error
-    if not failure:
-        return Check("alerts", "ok", f"alerts can be posted to {address}")
-    return Check(
-        "alerts", "problem", f"Alerts cannot be posted to {address}. {failure.cause}", failure.fix, failure.code
-    )
+    if failure:
+        cause = f"Alerts cannot be posted to {address}. {failure.cause}"
+        yield Check("alerts", "problem", cause, failure.fix, failure.code)
+    else:
+        yield Check("alerts", "ok", f"alerts can be posted to {address}")
 
 
 def _problem(config: Config, key: Key, cause: str, fix: str) -> Check:

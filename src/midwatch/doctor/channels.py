@@ -1,40 +1,29 @@
 """The checks of an agent's chat channels."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing
+from functools import partial
 
 from midwatch.channels.contract import Channel
 from midwatch.config import Config
 from midwatch.doctor.check import Check
-from midwatch.errors import MidwatchError
+from midwatch.doctor.rounds import Part
 from midwatch.host import build_channels
 
-SECONDS = 60.0
 
-
-async def examine(config: Config) -> list[Check]:
-    checks: list[Check] = []
+async def examine(config: Config, part: Part) -> AsyncIterator[Check]:
     channels = await asyncio.to_thread(build_channels, config)
     for channel in channels:
-        checks += await _findings(channel)
-    return [*checks, *_addresses(config, {channel.platform for channel in channels})]
+        part.start(channel.platform, f"{channel.platform.title()}'s API", partial(_findings, channel))
+    for check in _addresses(config, {channel.platform for channel in channels}):
+        yield check
 
 
-async def _findings(channel: Channel) -> list[Check]:
-    name, checks = channel.platform, []
-    try:
-        async with aclosing(channel), asyncio.timeout(SECONDS):
-            async for found in channel.examine():
-                checks.append(
-                    Check(name, "ok", found) if isinstance(found, str) else Check.of(name, "problem", found)
-                )
-    except TimeoutError:
-        cause = f"{name} gave no answer in {SECONDS:g} seconds."
-        checks.append(Check(name, "problem", cause, "Check the network.", "CHANNEL_TIMEOUT"))
-    except MidwatchError as error:
-        checks.append(Check.of(name, "problem", error))
-    return checks
+async def _findings(channel: Channel, part: Part) -> AsyncIterator[Check]:
+    async with aclosing(channel):
+        async for found in channel.examine():
+            yield Check(part.name, "ok", found) if isinstance(found, str) else Check.of(part.name, "problem", found)
 
 
 def _addresses(config: Config, served: set[str]) -> Iterator[Check]:

@@ -16,7 +16,8 @@ HIT = 0.8
 LEAST_TOKENS = 1024
 """No provider caches a shorter prompt, and some need four times that."""
 
-_SECONDS = {"5m": 300, "1h": 3600}
+USUAL_SECONDS, HOUR = 300, 3600
+
 _EPOCHS = {
     "idle": "the conversation had been idle for sessions.idle_seconds, so its prompt was built anew",
     "memory": "text was changed in MEMORY.md or taken out of it",
@@ -48,7 +49,7 @@ def findings(turn: Turn, config: Config) -> Iterator[Finding]:
 def _why(request: Request, usage: Usage, setting: str) -> tuple[str, str]:
     previous, uncounted = request.previous, not (usage.cache_read_tokens or usage.cache_write_tokens)
     if uncounted and setting == "off":
-        return "llm.cache is off", "Set it to 5m or 1h."
+        return "llm.cache is off", "Remove that key."
     if uncounted and _sent(usage) < LEAST_TOKENS:
         return f"a prompt under {LEAST_TOKENS:,} tokens is too short to be cached", ""
     if not previous:
@@ -57,9 +58,11 @@ def _why(request: Request, usage: Usage, setting: str) -> tuple[str, str]:
         return f"the model changed from {previous.model} to {request.model}", ""
     if request.epochs:
         return " and ".join(_epoch(it, previous.prefix) for it in request.epochs), ""
-    if (gap := request.began - previous.began) > _SECONDS.get(setting, _SECONDS["5m"]):
-        fix = "Set llm.cache to 1h if people often take that long." * (setting == "5m" and gap < _SECONDS["1h"])
-        return f"{duration(gap)} had passed since the last, and the cache had expired", fix
+    adapts = setting == "auto" and request.model.startswith("anthropic:")
+    lasts = HOUR if setting == "1h" or (adapts and previous.slow) else USUAL_SECONDS
+    if (gap := request.began - previous.began) > lasts:
+        fix = "This conversation's later ones last an hour." if adapts else "Set llm.cache to 1h if that is usual."
+        return f"{duration(gap)} had passed since the last, and the cache had expired", fix * (gap < HOUR)
     if uncounted:
         return "the provider counts no cached tokens: it has no cache, or needs a longer prompt for one", ""
     if previous.usage and not (previous.usage.cache_read_tokens or previous.usage.cache_write_tokens):

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from midwatch import events as e
 from midwatch.explain.records import Finding, Tone
 from midwatch.explain.turns import Turn
-from midwatch.records import Call, Level, Outcome, Verdict, Wait, when
+from midwatch.gate.gate import OFFER_AFTER
+from midwatch.records import Call, Level, Outcome, Prepared, Verdict, Wait, when
 from midwatch.showing import clip
 
 _LEVELS: dict[Level, str] = {
@@ -15,6 +16,10 @@ _LEVELS: dict[Level, str] = {
     "deny": "Refused",
 }
 _TONES: dict[str, Tone] = {"ok": "ok", "denied": "note", "cancelled": "note", "duplicate": "note", "void": "note"}
+_FIXES = {
+    "expired": "Ask again. human.timeout_seconds, or a rule's timeout_seconds, gives people longer.",
+    "uncertain": "Check whether it ran, then `midwatch calls resolve {id}` with --ran or --did-not-run.",
+}
 _ORIGINS = {"check": "checks", "undo": "takes back"}
 
 
@@ -25,15 +30,17 @@ def waiting(turn: Turn) -> list[Wait]:
     return [wait for wait in opened if wait.kind in ("approval", "selection") and wait.id not in closed]
 
 
-def findings(turn: Turn) -> Iterator[Finding]:
+def findings(turn: Turn, grants: bool) -> Iterator[Finding]:
     calls: dict[str, Call] = {}
     story: dict[str, list[str]] = {}
     ended: dict[str, Outcome] = {}
     chooser: dict[str, str] = {}
+    early = {it.call.id: it for it in turn.each(e.Prefetched)}
     for entry in turn.entries:
         match event := entry.event:
             case e.Called(call) | e.Renewed(call):
                 calls[call.id], story[call.id] = call, list(_origin(call))
+                story[call.id] += ["It began while the model was still writing."] * (call.id in early)
                 if isinstance(event, e.Renewed):
                     ended[str(call.parent)] = Outcome("void", f"Asked anew as {call.id}, since {event.why}.")
             case e.CallFinished(id, outcome):
@@ -42,6 +49,11 @@ def findings(turn: Turn) -> Iterator[Finding]:
                 chooser[wait.id] = wait.choice.call
         if told := _told(event):
             story.get(chooser.get(told[0], told[0]), []).append(told[1])
+        if isinstance(event, e.Judged) and event.verdict.level == "approve" and not event.verdict.proposal:
+            story[event.id].append(_no_grant(calls[event.id], event.prepared, event.verdict, grants))
+    for id in early.keys() - calls.keys():
+        text = f"{early[id].call}: began while the model was writing a reply that did not come whole"
+        yield Finding("note", text, details=(_verdict(early[id].verdict),), call=id)
     # Of the tries of a check, the last says it all.
     last_tries = {call.parent: call.id for call in calls.values() if call.origin == "check"}
     for id, call in calls.items():
@@ -59,7 +71,8 @@ def _finding(call: Call, story: list[str], outcome: Outcome | None) -> Finding:
     elif outcome.status not in ("ok", "refused", "denied"):
         story.append(clip(outcome.text, 400))
     tone = _TONES.get(outcome.status, "problem")
-    return Finding(tone, f"{call}: {outcome.status}", code=outcome.code, details=tuple(story), call=call.id)
+    fix = _FIXES.get(outcome.status, "").format(id=call.id)
+    return Finding(tone, f"{call}: {outcome.status}", fix, outcome.code, tuple(story), call.id)
 
 
 def _origin(call: Call) -> Iterator[str]:
@@ -92,6 +105,22 @@ def _told(event: e.Event) -> tuple[str, str] | None:
         case e.Heard(_, e.ReturnedLate(call, outcome)):
             return call.id, f"It returned late ({outcome.status}): {clip(outcome.text, 200)}"
     return None
+
+
+def _no_grant(call: Call, prepared: Prepared, verdict: Verdict, grants: bool) -> str:
+    """Why it is asked, however often it was approved before."""
+    if verdict.grant:
+        return (
+            f"Approving it {'can' if verdict.grant == 'offered' else 'will'} stop the asking for this exact call."
+        )
+    if verdict.raised or prepared.preview is not None or call.asker.kind != "person" or call.origin == "undo":
+        return "No grant covers a call that a rule raised, that has a preview, or that no person asked for."
+    if not grants:
+        return "Grants are off: see learning.enabled and learning.approval_auto_promote."
+    return (
+        f"No grant covers it. One is offered after {OFFER_AFTER} approvals of exactly this input, for this asker "
+        "and audience, with no denial."
+    )
 
 
 def _verdict(verdict: Verdict) -> str:

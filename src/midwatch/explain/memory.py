@@ -21,21 +21,32 @@ _PROFILE = f"## {PROFILE}, of "
 def standing(turn: Turn, config: Config) -> Iterator[Finding]:
     if not (turn.prefix and turn.opening):
         return
+    yield _history(turn)
     main, _, profile = turn.memory.partition(_PROFILE)
     if main.startswith(OUTGROWN):
         yield Finding("note", "MEMORY.md is too long to show whole, so only the passages that matched were.")
     elif main.strip():
         yield Finding("ok", f"MEMORY.md was shown whole, {len(main.strip()):,} characters: {clip(main, 100)}")
     elif not config.settings.skills.has("memory"):
-        yield Finding("note", "None: the memory skill is not enabled.", "Add memory to skills.enabled.")
+        yield Finding("note", "None: the memory skill is off.", "See skills.allowed and skills.disabled.")
     else:
-        yield Finding("note", f"MEMORY.md was empty or missing. It belongs in {config.memory_folder}.")
+        yield Finding("note", f"MEMORY.md was empty or missing. It belongs in {config.memory_place}.")
     if profile:
         yield Finding("ok", f"The profile of {turn.asker} was shown, since the conversation is private.")
     if "\n\n## persona.md\n" in turn.prefix.instructions:
         yield Finding("ok", "persona.md was shown.")
     for note in filter(_RETRIEVED.match, turn.notes):
         yield Finding("ok", f"With the message: {clip(note.removeprefix(prompt.MARK), 200)}")
+
+
+def _history(turn: Turn) -> Finding:
+    if turn.earlier:
+        summary = ", the older ones as a summary" * turn.summarised
+        return Finding("ok", f"The model had the {turn.earlier} earlier turn{'s' * (turn.earlier > 1)}{summary}.")
+    if any(it.reason == "no_history" for it in turn.each(e.EpochStarted)):
+        fix = "See sessions.max_history and sessions.keep_history."
+        return Finding("warning", "The model had no earlier turn, since the config keeps no history.", fix)
+    return Finding("note", "No history: a new thread, or a message that names no conversation, starts afresh.")
 
 
 async def lessons(turn: Turn, desk: Desk) -> list[Finding]:

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator
 
 from midwatch import events as e
+from midwatch.config import Config
 from midwatch.desk import Desk
 from midwatch.errors import MidwatchError
 from midwatch.explain import calls
@@ -27,7 +28,10 @@ _ASKERS = {"person": "asked", "key": "asked with a key", "schedule": "was due", 
 
 async def findings(desk: Desk, place: Conversation, turn: Turn) -> tuple[str, list[Finding]]:
     """With the turn's status."""
-    found, replies = [_origin(place, turn), *_troubles(turn)], [it.reply for it in turn.each(e.Replied)]
+    found, replies = (
+        [_origin(place, turn, desk.config), *_troubles(turn)],
+        [it.reply for it in turn.each(e.Replied)],
+    )
     if turn.open or not replies:
         status, finding = await _unanswered(desk, place, turn)
         return status, [*found, finding]
@@ -51,13 +55,22 @@ async def ignored(desk: Desk, address: str | None, since: float = 0) -> list[Fin
     ]
 
 
-def _origin(place: Conversation, turn: Turn) -> Finding:
+def _origin(place: Conversation, turn: Turn, config: Config) -> Finding:
     if not (asker := turn.asker):
         return Finding("ok", "midwatch posted this by itself, and no model was asked.")
-    where = f"in {place.address}" if place.has_cards else f"through {asker.platform}"
+    where = f"in {place.address}" if place.has_cards else f"by {asker.platform}"
     if isinstance(turn.input, e.Invoked):
         return Finding("ok", f"{asker} made the call directly, {where}, and no model was asked.")
-    return Finding("ok", f"{asker} {_ASKERS[asker.kind]} {where}.")
+    why = _addressed(asker.platform, config) if asker.kind == "person" and place.has_cards else ""
+    return Finding("ok", f"{asker} {_ASKERS[asker.kind]} {where}.{why}")
+
+
+def _addressed(platform: str, config: Config) -> str:
+    adapter = config.settings.adapter
+    kind = adapter.slack_kind if platform == "slack" else platform
+    if kind and getattr(getattr(adapter, kind, None), "respond", None) == "all":
+        return f" Every message is answered, since adapter.{kind}.respond is all."
+    return " It was a mention, a direct message or a reply to the agent." * (platform in ("slack", "telegram"))
 
 
 def _troubles(turn: Turn) -> Iterator[Finding]:

@@ -54,7 +54,7 @@ def findings(turn: Turn, steps: list[Step], seconds: float) -> Iterator[Finding]
     if not turn.entries:
         return
     shares = {name: _covered(it for it in steps if it.kind == kind) for kind, name in _KINDS.items()}
-    shares["midwatch itself, previews and pauses"] = seconds - _covered(steps)
+    shares["the rest"] = seconds - _covered(steps)
     ranked = sorted(shares.items(), key=lambda share: -share[1])
     told = ", ".join(f"{name} {duration(share)}" for name, share in ranked if share >= 0.0005)
     yield Finding("ok", f"{duration(seconds)} in all{': ' * bool(told)}{told}.")

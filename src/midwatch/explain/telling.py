@@ -67,7 +67,7 @@ async def _told(
     waits = status.startswith("needs_") and bool(calls.waiting(turn))
     last = turn.entries[-1].at if turn.entries else turn.at
     end = desk.clock() if waits or status == "running" else last
-    steps = spending.steps(turn, end)
+    steps, learning = spending.steps(turn, end), desk.config.settings.learning
     return Explanation(
         conversation=place.id,
         turn=number,
@@ -80,7 +80,7 @@ async def _told(
             response=outcome,
             ignored=ignored,
             tools=tools.findings(turn),
-            calls=calls.findings(turn),
+            calls=calls.findings(turn, learning.enabled and learning.approval_auto_promote != 0),
             memory=memory.standing(turn, desk.config),
             lessons=await memory.lessons(turn, desk),
             cache=cache.findings(turn, desk.config),
@@ -120,5 +120,6 @@ def _nothing(name: str | None) -> MidwatchError:
         "NOTHING_TO_EXPLAIN",
         f"{cause}, and no chat message was turned away in the last week.",
         "`midwatch logs list` has the conversations. A chat message that is in neither place never arrived: "
-        "see that `midwatch run` is running, and what `midwatch doctor` says of the channel.",
+        "`midwatch doctor` checks the process and the channel, and `midwatch slack manifest` has the events "
+        "that a Slack app must subscribe to.",
     )

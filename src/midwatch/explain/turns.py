@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from midwatch import events as e
+from midwatch.engine.transcript import SLOW_SECONDS
 from midwatch.messages import Text, Usage
 from midwatch.records import Principal
 
@@ -26,6 +27,8 @@ class Request:
     prefix: e.Prefix | None = None
     previous: "Request | None" = None
     """The conversation's last that gave an answer, and so wrote the cache."""
+    slow: bool = False
+    """As the request's own: the conversation had had a pause by then."""
 
 
 @dataclass
@@ -40,6 +43,9 @@ class Turn:
     """MEMORY.md as the model knew it."""
     kept: tuple[str, ...] = ()
     """The lessons that earlier turns had left in the history."""
+    earlier: int = 0
+    """How many earlier turns the model had, word for word or in a summary."""
+    summarised: bool = False
     restarts: int = 0
     open: bool = True
     """It owes a reply."""
@@ -86,6 +92,7 @@ class _Sorter:
         self._prefix: e.Prefix | None = None
         self._memory = ""
         self._lessons: tuple[str, ...] = ()
+        self._asked, self._summarised = 0, False
         self._epochs: list[e.EpochStarted] = []
         self._answered: Request | None = None
         self._unread: Request | None = None
@@ -101,7 +108,7 @@ class _Sorter:
             self._follow_requests(turn, entry)
             if isinstance(event, e.Replied | e.CheckPutOff):
                 self._current, turn.open = None, False
-        if not isinstance(event, e.Heard):  # which may come at any time, and starts nothing
+        if not isinstance(event, e.Heard | e.Prefetched):  # which come while a request is under way
             self._mark = entry.at
 
     def _owner(self, entry: e.Entry) -> Turn | None:
@@ -159,17 +166,21 @@ class _Sorter:
             case e.EpochStarted(prefix, reason):
                 self._prefix, self._memory = prefix, prefix.memory
                 self._epochs.append(event)
+                self._asked *= reason != "no_history"
+                self._summarised = reason == "compaction" or (self._summarised and reason != "no_history")
                 self._lessons = self._lessons if reason in ("compaction", "stale_thinking") else ()
             case e.Prompted(memory=memory):
                 self._memory = self._memory if memory is None else memory
                 if not turn.prefix:
                     turn.prefix, turn.memory, turn.kept = self._prefix, self._memory, self._lessons
+                    turn.earlier, turn.summarised = self._asked, self._summarised
+                    self._asked += isinstance(turn.input, e.Said)
                     self._lessons += tuple(id for it in turn.each(e.Reminded) for id in it.units)
 
     def _follow_requests(self, turn: Turn, entry: e.Entry) -> None:
         """What a request was for shows in the event after it."""
         event, request = entry.event, self._unread
-        if isinstance(event, e.Heard):
+        if isinstance(event, e.Heard | e.Prefetched):
             return
         self._unread = None
         match event:
@@ -179,6 +190,8 @@ class _Sorter:
             case e.Answered() | e.Faulted() if request:
                 request.purpose = "answer" if isinstance(event, e.Answered) else "unusable answer"
                 request.epochs, request.previous = tuple(self._epochs), self._answered
+                if last := self._answered:
+                    request.slow = last.slow or int(request.began - last.ended) in SLOW_SECONDS
                 self._epochs, self._answered = [], request
             case e.Verified() if request:
                 request.purpose = "verification"

@@ -12,7 +12,7 @@ from midwatch.showing import clip
 from midwatch.skills.prometheus import querying
 from midwatch.skills.prometheus.client import Api, Site, read_settings
 
-SECONDS = 10
+SECONDS = 5
 MOST_DRIFT = 60
 
 
