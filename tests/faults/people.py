@@ -181,5 +181,6 @@ class SlackPerson:
         press = {"type": "block_actions", **who, **where, "message": card, "actions": [{"value": f"{action}:{id}"}]}
         async with patiently(self._plan, f"the card of {id} in {self.conversation}, after {action}"):
             while not settled.is_set():
+                pause = 3 if await self._slack.offer(press) else PAUSE
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(settled.wait(), 3 if await self._slack.offer(press) else PAUSE)
+                    await asyncio.wait_for(settled.wait(), pause)

@@ -48,6 +48,10 @@ class Slack(FakeSlack):
         self.watchers[channel](self._find(channel, ts))
         return result
 
+    def reactions_remove(self, channel, timestamp, name):
+        slack_blocks.require(name in self._find(channel, timestamp).get("reactions", ()), "no_reaction")
+        super().reactions_remove(channel, timestamp, name)
+
     def texts(self, chat):
         return [slack_blocks.shown(it) for it in self.posts[chat] if it.get("bot_id")]
 

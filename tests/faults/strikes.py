@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import sys
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -33,6 +34,10 @@ class Strikes:
             kind = kinds[number % len(kinds)]
             while len(self.record.acknowledged) < plan.turns * (number + 1) // (plan.strikes + 1):
                 await asyncio.sleep(0.1)
+            print(
+                f"Strike {number + 1} of {plan.strikes}, at turn {len(self.record.acknowledged):,}: {kind}",
+                file=sys.stderr,
+            )
             async with patiently(plan, f"strike {number + 1}, a {kind}"):
                 await self._strike(kind, plan.random("strike", number).uniform(0.5, 3))
             self.record.struck[f"{'store' if 'disk' in kind or 'database' in kind else 'replica'}: {kind}"] += 1
