@@ -2,9 +2,9 @@
 
     python bench/console.py [--conversations 100000] [--url postgresql://...]
 
-The model is scripted. A few conversations are real, one of them long, as are the open approvals. The rest are written
-straight into the tables that pages list from, with two turns each and the start of a journal. One in five has a call
-that was approved. The times include the client, which runs in this process.
+The model is scripted. A few conversations are real, one of them long, as are the open approvals. The rest are
+written straight into the tables that pages list from, with two turns each and the start of a journal. One in five
+has a call that was approved. The times include the client, which runs in this process.
 """
 
 import argparse
@@ -30,7 +30,7 @@ from midwatch.store.keys import Key, Keys
 from midwatch.testing import ScriptedModel, call
 
 TARGET_MS, TRIES, OPEN, LONG = 100, 7, 100, 100
-SKILL = '''
+SKILL = """
 from midwatch import tool
 
 @tool(read_only=True)
@@ -42,7 +42,7 @@ def status(service: str):
 def restart(service: str):
     "Restart a service."
     return "restarted"
-'''
+"""
 WORDS = ["the", "pod", "checkout", "restarting", "latency", "memory", *(f"word{n}" for n in range(30_000))]
 WEIGHTS = list(accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
 
@@ -59,14 +59,18 @@ def fill(connection, count, now):
     turn, [sent], [wait] = like(schema.turns)[0], like(schema.calls), like(schema.waits)
     opening = [*like(schema.events, seq=1), *like(schema.events, seq=2)]
     for first in range(0, count, 5000):
-        rows = {table: [] for table in (schema.conversations, schema.events, schema.turns, schema.calls, schema.waits)}
+        rows = {
+            table: [] for table in (schema.conversations, schema.events, schema.turns, schema.calls, schema.waits)
+        }
         for n in range(first, min(first + 5000, count)):
             id, at = f"c{n}", now - (count - n) * 300
             place = {"agent": "default", "id": id, "audience": "http:bot" if n % 2 else f"slack:C{n % 50}"}
             rows[schema.conversations].append({**place, "cards_only": False, "created_at": at, "updated_at": at})
             rows[schema.events] += [{**event, "conversation": id} for event in opening]
             own = {"conversation": id, "at": at}
-            rows[schema.turns] += [{**turn, **own, "seq": it, "question": text(12), "answer": text(60)} for it in (9, 19)]
+            rows[schema.turns] += [
+                {**turn, **own, "seq": it, "question": text(12), "answer": text(60)} for it in (9, 19)
+            ]
             if n % 5 == 0:
                 rows[schema.calls].append({**sent, **own, "id": id})
                 rows[schema.waits].append({**wait, **own, "id": id, "decided_at": at, "fingerprint": id})
@@ -106,10 +110,15 @@ async def measure(running, count):
     await Keys(agent.desk.store.database).issue(Key("bot", "bot", "chat", 0, requests_per_minute=10**6))
 
     lists = ["/", "/conversations", f"/conversations?before={time.time() - count * 150}&last=c", "/chat"]
-    lists += [f"/conversations?q={it}" for it in ("the", "checkout+latency", "word29999", "wor", "absent", "pod&skip=900")]
+    lists += [
+        f"/conversations?q={it}" for it in ("the", "checkout+latency", "word29999", "wor", "absent", "pod&skip=900")
+    ]
     singles = [f"/conversations/{id}{why}" for id in ("real", "long") for why in ("", "?why=-1")]
     singles += ["/chat/long", f"/approvals/{waiting}"]
-    for key, paths in ((None, [*lists, *singles, *(it.path for it in SECTIONS if it.path not in lists)]), ("bot", lists)):
+    for key, paths in (
+        (None, [*lists, *singles, *(it.path for it in SECTIONS if it.path not in lists)]),
+        ("bot", lists),
+    ):
         async with aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True)) as session:
             (await session.post(await sessions.link(agent.desk, running.url, key=key))).close()
             began = time.perf_counter(), time.process_time()

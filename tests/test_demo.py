@@ -3,6 +3,7 @@
 import re
 
 from support.command import answer, status
+from support.console import signed_in
 
 from midwatch.testing import call
 
@@ -24,15 +25,19 @@ def test_a_denial_leaves_it_broken(terminal):
     answer(child, "Run checkout__set_config?", "n")
     child.expect_exact("I changed nothing")
     child.expect_exact("still broken")
+    answer(child, "Press Enter to end the demo.", "")
     assert status(child) == 0
 
 
-def test_a_question_at_the_card_does_not_derail_it(terminal):
+def test_a_question_at_the_card_does_not_derail_it_and_it_ends_in_the_console(terminal):
     child = terminal("midwatch demo")
     answer(child, "Run checkout__set_config?", "why?")
     child.expect_exact("I am a script")
     answer(child, "Run checkout__set_config?", "y")
     child.expect_exact("checkout is healthy")
+    child.expect(r"(http://\S+)\s")
+    page = signed_in(child.match[1])
+    assert "approved checkout__set_config" in page and "<strong>Fixed.</strong>" in page
 
 
 def test_the_users_model_gets_only_the_demos_tools_and_is_not_taken_at_its_word(midwatch, serve):

@@ -89,9 +89,11 @@ async def shows(visitor, path, text):
 async def test_always_is_offered_after_three_approvals_and_makes_a_grant(project):
     async with console(project, ScriptedModel()) as operator:
         for _ in range(3):
-            assert "Always" not in (await operator.get(f"/approvals/{(id := await asked(operator.agent))}")).text
+            id = await asked(operator.agent)
+            assert "Always" not in (await operator.get(f"/approvals/{id}")).text
             await operator.agent.approve(id)
-        assert "Always" in (await operator.get(f"/approvals/{(id := await asked(operator.agent))}")).text
+        id = await asked(operator.agent)
+        assert "Always" in (await operator.get(f"/approvals/{id}")).text
         await operator.post(f"/approvals/{id}/approve", always="true")
         assert [grant.tool for grant in await until(operator.agent.desk.grants)] == ["ops__restart"]
 

@@ -1,12 +1,18 @@
 """Links, keys, sessions, and what keeps other sites out. The model is scripted."""
 
 import asyncio
+import io
 import re
 
 from support.api import TOKEN
-from support.console import console, in_browser, tab
+from support.command import status
+from support.console import console, in_browser, signed_in, tab
 from support.drivers.http import issue
+from support.servers import free_port
 
+from midwatch import app
+from midwatch.cli import ui
+from midwatch.cli.terminal import Terminal
 from midwatch.console import sessions
 from midwatch.store.keys import Keys
 from midwatch.testing import ScriptedModel
@@ -122,6 +128,27 @@ async def test_a_form_takes_its_token_our_origin_and_a_known_host(project):
             "[::1]:8420": 200,
             "": 403,
         }
-        for host, status in hosts.items():
+        for host, wanted in hosts.items():
             shown = await operator.send("GET", "/sign-in", headers={"Host": host})
-            assert shown.status == status and "default-src 'none'" in shown.headers["Content-Security-Policy"]
+            assert shown.status == wanted and "default-src 'none'" in shown.headers["Content-Security-Policy"]
+
+
+def test_ui_needs_no_model_and_prints_a_link_as_does_ui_link(project, terminal, midwatch):
+    project.configure(ui={"port": free_port()})
+    child = terminal("midwatch ui")
+    child.expect(r"Console: (http://\S+)\s")
+    assert "NO_MODEL" in signed_in(child.match[1])
+    assert "Overview" in signed_in(midwatch("ui", "link").out.strip())
+    assert "KEY_UNKNOWN" in midwatch("ui", "link", "--key", "nobody").err
+    assert "`midwatch ui link` signs you in" in midwatch("ui").err
+    assert midwatch("ui", "sign-out").out == "Sessions ended: 2.\n"
+    child.sendintr()
+    assert status(child) == 0
+
+
+async def test_a_log_gets_no_link_that_works_from_elsewhere(project):
+    for settings, printed in (({}, True), ({"url": "https://watch.example.com"}, False)):
+        project.configure(ui=settings)
+        async with app.open_desk(project.config) as desk:
+            await ui.invite(Terminal(log := io.StringIO(), log, None, False), desk, "http://127.0.0.1:8420")
+        assert ("mwl_" in log.getvalue()) is printed and "midwatch ui link" in log.getvalue()

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import urllib.request
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
@@ -133,3 +134,10 @@ async def tab(browser, url, viewport=DESKTOP, **options):
         assert not faults
     finally:
         await context.close()
+
+
+def signed_in(link):
+    """The page that a link leads to."""
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor())
+    with opener.open(link, b"", timeout=30) as page:
+        return page.read().decode()
