@@ -56,7 +56,7 @@ class ToolResult(Record, frozen=True, tag="tool_result"):
 Part = Text | Image | Thinking | ToolUse | ToolResult
 
 
-class Message(Record, frozen=True):
+class Message(Record, frozen=True, dict=True):
     role: Literal["user", "assistant"]
     parts: tuple[Part, ...]
 

@@ -52,3 +52,24 @@ async def test_text_is_shown_before_the_answer_ends_and_a_dropped_connection_is_
             assert (raised.value.code, raised.value.retry) == ("MODEL_UNREACHABLE", True)
         else:
             assert (await asker.ask()).parts[-1] == Text("Zürich ✓")
+
+
+@pytest.mark.parametrize("drops", [False, True])
+async def test_an_answer_is_whole_at_done_whatever_a_gateway_calls_its_stream_or_does_next(asker, drops):
+    content, ending = map(b"".join, ChatCompletions().stream(Completion((Text("Up."),))))
+    answered = asyncio.Event()
+
+    async def answer(request):
+        response = web.StreamResponse(headers={"Content-Type": "text/plain"})
+        await response.prepare(request)
+        await response.write((content + ending).replace(b"\n", b"\r\n"))
+        await until(lambda: asker.seen)
+        if drops:
+            request.transport.abort()
+        await answered.wait()
+        return response
+
+    async with RawTestServer(answer, host="127.0.0.1") as gateway:
+        await asker.build("chat_completions", base_url=f"http://127.0.0.1:{gateway.port}/v1", retries=0)
+        assert (await asker.ask()).parts == (Text("Up."),)
+        answered.set()

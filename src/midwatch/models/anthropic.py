@@ -4,7 +4,19 @@ from collections.abc import Iterator
 
 import anthropic
 
-from midwatch.messages import Image, Part, Request, Stop, Text, Thinking, ToolResult, ToolSpec, ToolUse, Usage
+from midwatch.messages import (
+    Image,
+    Message,
+    Part,
+    Request,
+    Stop,
+    Text,
+    Thinking,
+    ToolResult,
+    ToolSpec,
+    ToolUse,
+    Usage,
+)
 from midwatch.models import schemas
 from midwatch.models.endpoint import Endpoint
 from midwatch.models.provider import Json, Reader, breakpoints, tool_use
@@ -24,6 +36,7 @@ class _Reader(Reader):
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
         self._blocks: dict[int, tuple[Json, dict[str, list[str]]]] = {}
+        self._whole: dict[int, Part | None] = {}
         self._counts: Json = {}
         self._reason = ""
 
@@ -36,7 +49,8 @@ class _Reader(Reader):
             case "content_block_start":
                 self._blocks[event["index"]] = (event["content_block"], {})
             case "content_block_stop" if event["index"] in self._blocks:
-                if isinstance(part := self._part(event["index"]), ToolUse):
+                part = self._whole[event["index"]] = self._part(event["index"])
+                if isinstance(part, ToolUse):
                     self.written.append(part)
             case "message_start":
                 self._counts = event["message"].get("usage") or {}
@@ -51,7 +65,7 @@ class _Reader(Reader):
         return None
 
     def parts(self) -> Iterator[Part]:
-        return filter(None, map(self._part, self._blocks))
+        return filter(None, (self._whole.get(index) or self._part(index) for index in self._blocks))
 
     def _part(self, index: int) -> Part | None:
         start, pieces = self._blocks[index]
@@ -80,17 +94,15 @@ class Anthropic(SdkProvider):
         return {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
 
     def body(self, request: Request) -> Json:
-        tools = list(self.tools(request))
+        tools = self.tools(request)
         system = [_block(Text(request.system))] if request.system else []
-        messages: list[Json] = [
-            {"role": message.role, "content": [_block(part) for part in self.replayed(message)]}
-            for message in request.messages
-        ]
+        messages = [{"role": message.role, "content": self._content(message)} for message in request.messages]
         if self.caches(request):
             mark = {"type": "ephemeral", **({"ttl": "1h"} if self.caches_for_an_hour(request) else {})}
             # The tools have a mark of their own, so that a change to MEMORY.md does not cost them too.
-            for blocks in filter(None, [tools, system, *(message["content"] for message in breakpoints(messages))]):
-                blocks[-1] = {**blocks[-1], "cache_control": mark}
+            tools, system = _marked(tools, mark), _marked(system, mark)
+            for message in breakpoints(messages):
+                message["content"] = _marked(message["content"], mark)
         return {
             "model": self.endpoint.model,
             "max_tokens": self.listing.max_tokens(request.room),
@@ -100,6 +112,17 @@ class Anthropic(SdkProvider):
             **({"system": system} if system else {}),
             "messages": messages,
         }
+
+    def _content(self, message: Message) -> list[Json]:
+        """Kept with the message, which every later request of its conversation sends again."""
+        kept: dict[str, list[Json]] = vars(message)
+        if self.name not in kept:
+            kept[self.name] = [_block(part) for part in self.replayed(message)]
+        return kept[self.name]
+
+
+def _marked(blocks: list[Json], mark: Json) -> list[Json]:
+    return [*blocks[:-1], {**blocks[-1], "cache_control": mark}] if blocks else blocks
 
 
 def _block(part: Part) -> Json:
