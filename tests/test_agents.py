@@ -252,7 +252,9 @@ def test_the_first_new_agent_takes_nothing_from_the_one_that_was_there(midwatch,
     old, new = midwatch("agent", "list", "--json").json
     assert old == before and (old["channels"], old["default"]) == (["telegram", "http"], True)
     assert (new["name"], new["skills"], new["channels"]) == ("DevOps: #1", ["ops", "results", "shell"], ["http"])
-    assert new["system_prompt"].startswith("You are DevOps: #1") and Path(new["memory"]).is_dir()
+    assert (
+        new["system_prompt"].startswith("You are DevOps: #1") and (project.folder / "agents/devops/memory").is_dir()
+    )
     assert len(midwatch("logs", "search", "heron", "--json").json) == 1
     assert midwatch("logs", "list", "--agent", "devops", "--json").json == []
     assert midwatch("ask", "hi", "--agent", "devops").out == "Noted.\n"
@@ -294,7 +296,7 @@ def test_the_new_block_goes_before_the_next_keys_comment(midwatch, project):
     for id in ("a", "b"):
         midwatch("agent", "create", id, "--skills", "")
     block = "  {0}:\n    name: {1}\n    skills:\n      allowed: []\n    memory:\n      path: ./agents/{0}/memory\n"
-    assert project.config.read_text() == (
+    assert project.config.read_text().partition("store:")[0] == (
         f"agents:  # ours\n  default: {{}}\n{block.format('a', 'A')}{block.format('b', 'B')}"
         "\n# the limits\nlimits: {steps: 3}\n"
     )
@@ -312,7 +314,8 @@ def test_an_agent_whose_tokens_are_set_gets_its_channel_and_another_folder_its_p
     project.write(".env", "SRE_SLACK_BOT_TOKEN=xoxb-1-abcdefghijk\nSRE_SLACK_APP_TOKEN=xapp-1-abcdefghijk\n")
     midwatch("agent", "create", "sre", "--dir", "bots/one")
     facts = midwatch("agent", "info", "sre", "--json").json
-    assert (facts["channels"], facts["memory"]) == (["slack", "http"], str(project.folder / "bots/one/memory"))
+    memory = "the database" if project.store else str(project.folder / "bots/one/memory")
+    assert (facts["channels"], facts["memory"]) == (["slack", "http"], memory)
     assert facts["system_prompt"].startswith("You are Sre") and "xoxb" not in project.config.read_text()
 
 

@@ -60,6 +60,7 @@ def test_a_backup_restores_whole_on_another_machine(project, elsewhere, midwatch
     asyncio.run(check_whole(elsewhere))
 
 
+@pytest.mark.sqlite("its source is a SQLite file")
 def test_copy_moves_sqlite_to_postgresql_whole(project, midwatch, postgres_url):
     asyncio.run(live_in(project))
     rows(
@@ -73,6 +74,7 @@ def test_copy_moves_sqlite_to_postgresql_whole(project, midwatch, postgres_url):
     asyncio.run(check_whole(project))
 
 
+@pytest.mark.sqlite("its target is a SQLite file")
 async def test_a_backup_of_postgresql_needs_its_key_and_restores_to_sqlite(project, elsewhere, postgres_url, file):
     project.configure(store=on_postgres(postgres_url))
     await live_in(project)
@@ -122,6 +124,7 @@ async def test_a_live_store_is_backed_up_at_one_instant_and_never_replaced(
         assert (await agent.chat("still there?", "meanwhile")).status == "completed"
 
 
+@pytest.mark.sqlite("it guards the SQLite file")
 def test_nothing_is_overwritten_unasked(project, elsewhere, midwatch, file):
     asyncio.run(live_in(project))
     midwatch("store", "backup", file)
@@ -165,7 +168,9 @@ async def test_memory_use_does_not_grow_with_the_store(project, elsewhere, file)
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize("store", ["sqlite", "postgresql"])
+@pytest.mark.parametrize(
+    "store", [pytest.param("sqlite", marks=pytest.mark.sqlite("it compares the file")), "postgresql"]
+)
 def test_a_store_from_a_newer_release_is_not_written_to(project, midwatch, store, file, request):
     url = request.getfixturevalue("postgres_url") if store == "postgresql" else None
     project.configure(store=on_postgres(url) if url else {})
@@ -202,6 +207,7 @@ def first_schema(project):
     return file
 
 
+@pytest.mark.sqlite("it opens a SQLite file of the first schema")
 async def test_a_store_of_the_first_schema_is_backed_up_as_it_is_and_opens_whole(
     project, elsewhere, first_schema, file
 ):

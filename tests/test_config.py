@@ -62,6 +62,7 @@ def problems(project, text):
 
 async def test_a_mithai_project_loads_as_it_is_and_says_what_has_no_effect(project, caplog):
     project.write("config.yaml", MITHAI)
+    project.keep_memory_on_disk()
     async with project.open() as agent:
         config = agent.desk.config
         assert (await agent.check("ops__ping", {"service": "a"})).timeout == 300
@@ -79,7 +80,7 @@ async def test_a_mithai_project_loads_as_it_is_and_says_what_has_no_effect(proje
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_a_bom_or_crlf_changes_nothing(project, encoding, newline):
-    clean = load_config(project.write("config.yaml", MITHAI.replace("${REGION:-eu-west-1}", "us-east-2")))
+    clean = load_config(project.write("clean.yaml", MITHAI.replace("${REGION:-eu-west-1}", "us-east-2")))
     project.config.write_text(MITHAI.lstrip(), encoding=encoding, newline=newline)
     (project.folder / ".env").write_text("REGION=us-east-2\nOTHER=1\n", encoding=encoding, newline=newline)
     saved = load_config(project.config)

@@ -1,9 +1,11 @@
 """Deleting a run, a conversation or a person. The model is scripted."""
 
 import pytest
-from support.project import SKILL_HEAD
+from support.api import served
+from support.project import SKILL_HEAD, until
+from support.replicas import own_folder
 
-from midwatch import MidwatchError, audit
+from midwatch import MidwatchError, audit, host
 from midwatch.experience import Draft, Partition, Run
 from midwatch.noting import Note
 from midwatch.store.tool_uses import ToolUses, Use
@@ -138,6 +140,21 @@ async def test_cached_embeddings_go_too(project):
         await agent.forget(conversation="c")
         assert [digest in project.stored() for digest in digests] == [False, False, False, True]
         assert (await agent.recall("wombat"))[0].text == "a wombat"
+
+
+async def test_another_replica_erases_its_own_cached_vectors(project, migrated_url, monkeypatch):
+    pytest.importorskip("onnxruntime")
+    from midwatch.search.embeddings import _digest
+
+    monkeypatch.setattr(host, "PURGE_SECONDS", 0.05)
+    async with served(project, ScriptedModel(), store={"url": migrated_url}, search={"semantic": True}) as api:
+        note = await api.agent.remember("a quokka")
+        await api.agent.recall("quokka")
+        assert _digest("a quokka") in project.stored()
+        project.configure(state=own_folder())
+        async with project.open() as other:
+            await other.forget(note=note)
+        await until(lambda: _digest("a quokka") not in project.stored())
 
 
 async def test_a_person_takes_no_note_of_others_that_has_the_label_of_their_run(project):

@@ -33,6 +33,7 @@ CHANNELS = {
     "telegram": "midwatch.channels.telegram",
 }
 """For each kind of adapter, the module whose `build(config, kind)` makes its `Channel`."""
+PURGE_SECONDS = 3600
 SERVING = "\0serving"
 """Held by one of the processes that serve an agent, so that `doctor` can tell that there is one."""
 
@@ -101,6 +102,8 @@ async def serve(
         for station in host.stations.values():
             listening.start(station.agent.desk.memory.notes.warm())
             listening.start(_show_life(station.agent.desk))
+            if station.agent.desk.store.shared:
+                listening.start(_follow_deletions(station.agent.desk))
             for reception in station.receptions.values():
                 listening.start(_listen(reception))
         yield host
@@ -128,6 +131,17 @@ async def _show_life(desk: Desk) -> None:
                 if held:
                     await asyncio.Event().wait()
         await asyncio.sleep(10)
+
+
+async def _follow_deletions(desk: Desk) -> None:
+    """Whoever deletes a note or a conversation can reach only its own machine's cache of vectors."""
+    while True:
+        try:
+            await desk.memory.notes.purge("notes")
+            await desk.memory.notes.purge("turns")
+        except MidwatchError as error:
+            logger.warning("%s", error)
+        await asyncio.sleep(PURGE_SECONDS)
 
 
 async def _share_token(desk: Desk) -> None:

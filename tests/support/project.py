@@ -84,11 +84,16 @@ class Project:
         return file
 
     def _with_store(self, text):
-        """At the end, so that every line keeps its number."""
+        """At the end, so that every line keeps its number. A file that is no block of keys stays as it is."""
+        if not (re.search(r"(?m)^\w+:", text) or text.strip() in ("", "{}")):
+            return text
         if self._memory_on_disk:
             data = yaml.safe_load(text) or {}
-            memory = data.setdefault("learning", {}).setdefault("memory", {})
-            memory.setdefault("filesystem", {})["shared"] = True
+            agents = {name: block or {} for name, block in data.get("agents", {}).items()}
+            data |= {"agents": agents} if agents else {}
+            for block in [data if name == "default" else agents[name] for name in agents] or [data]:
+                memory = block.setdefault("learning", {}).setdefault("memory", {})
+                memory.setdefault("filesystem", {})["shared"] = True
             text = yaml.safe_dump(data, sort_keys=False)
         if re.search(r"(?m)^store:", text):
             return text

@@ -3,6 +3,7 @@
 import hashlib
 import selectors
 import time
+import weakref
 from typing import Any
 
 from sqlalchemy import Connection, Engine, event, text
@@ -48,7 +49,9 @@ def set_up(engine: Engine, seconds: float) -> None:
         given.update(arguments(engine, seconds))
 
     @event.listens_for(engine.pool, "connect")
-    def limit(connection: Any, _: Any) -> None:
+    def limit(connection: Any, place: Any) -> None:
+        # A read that was cancelled runs on, and may give its connection back to a pool that has been closed.
+        weakref.finalize(place, connection.close).atexit = False
         most = round(seconds * 1000)
         connection.execute(f"SET idle_in_transaction_session_timeout = {most}; SET tcp_user_timeout = {most}")
         connection.commit()
