@@ -67,6 +67,9 @@ CONFLICT:
   fix: Fetch that again, and decide anew.
 DEPENDENCY_LIMIT:
   fix: Mend the tool's `prepare`, which must use the answers that it has been given.
+EXTRA_MISSING:
+  cause: The config asks for something whose libraries are in an extra that is not installed.
+  fix: Run the `pip install` command in the message, in the environment that midwatch runs in.
 FORBIDDEN:
   cause: The key or the session is valid, and its role does not allow this.
   fix: Use one with the role that the message names. `midwatch keys create NAME --role ROLE` makes one.
@@ -150,8 +153,14 @@ OPENAPI_NO_TOOLS:
 OPENAPI_PARAMETER: *by_hand
 OPENAPI_RESPONSE: *by_hand
 OPENAPI_STREAM: *by_hand
+PROMETHEUS_DENIED:
+  cause: Prometheus or Alertmanager refused the credentials.
 PROMETHEUS_QUERY_FAILED:
   cause: Prometheus rejected the query, or could not finish it. The message quotes it.
+PROMETHEUS_UNAVAILABLE:
+  cause: Prometheus or Alertmanager answered 429 or a server error.
+PROMETHEUS_WRONG_PATH:
+  cause: The server answered 404, so its API is not at that address.
 REFLECTION_FAILED:
   cause: Drawing lessons from a run failed each time. The message has the last failure.
   fix: Remove that cause, then run `midwatch recover`.
@@ -164,6 +173,8 @@ ROUTING_ONE_TOOL:
 SCENARIO_INVALID:
   cause: A scenario file has problems, listed one a line with the file and the line.
   fix: Apply the fix at the end of each line.
+SERVICE_BAD_ENV:
+  fix: Move the file there, or link it with the command in the message.
 SHELL_RULE_BROKEN:
   cause: A rule file of the shell skill has a rule that is malformed, or that fails its own examples.
   fix: Correct the rule or the example at the line that the message names.
@@ -178,6 +189,9 @@ SLACK_REFUSED:
 STEP_LIMIT:
   cause: The turn asked the model limits.steps times without reaching an answer.
   fix: Say "continue" to go on, or raise limits.steps. `midwatch explain` lists the calls.
+TELEGRAM_CHAT_UNREACHABLE:
+  cause: The bot cannot write in a chat of adapter.telegram.allowed_chat_ids.
+  fix: Check the id. Add the bot to the group and lift its limits; for a private chat, its person opens the bot and presses Start.
 TELEGRAM_MESSAGE_GONE:
   cause: The message to edit has been deleted.
 TIME_LIMIT:
@@ -195,3 +209,6 @@ TOOL_FAILED:
 TURN_SPEND_LIMIT:
   cause: The turn has cost limits.turn_usd.
   fix: Say "continue" to go on, or raise limits.turn_usd. `midwatch explain` shows where the money went.
+TURN_UNFINISHED:
+  cause: A message was accepted, and no process is working on its turn, as after a crash.
+  fix: "`midwatch run` or `midwatch recover` finishes it, and `midwatch cancel CONVERSATION` drops it."

@@ -72,6 +72,8 @@ class Place:
                 return [*self.read(one, given), *self.read(other, given)]
             case ast.Call(ast.Name("suggest"), [_, _, *otherwise]):
                 return self.read(otherwise[0], given) if otherwise else ["Check the spelling."]
+            case ast.Call(ast.Attribute(_, "command"), words):  # of a terminal
+                return [" ".join(["midwatch", *(self.read(word, given)[0] for word in words)])]
             case ast.Call(ast.Attribute(table, "get"), [_, otherwise]):
                 return [f"⟨{_name(table)}⟩", *self.read(otherwise, given)]
             case ast.Call(ast.Attribute(text, "strip" | "rstrip")) | ast.Subscript(
@@ -170,10 +172,17 @@ def _name(node: ast.AST) -> str:
     match node:
         case ast.Attribute(ast.Call(ast.Name("type"))):
             return "exception"
-        case ast.Attribute(owner, "id" | "name" | "text" | "value") if (whose := _name(owner)) not in ("…", "it"):
+        case ast.Attribute(owner, "id" | "name" | "text" | "value") if (whose := _name(owner)) not in (
+            "…",
+            "server",
+        ):
             return whose
         case ast.Name("self"):
-            return "it"
+            return "server"
+        case ast.Name("text" | "given" | "value"):
+            return "value"
+        case ast.Call(ast.Attribute(inner, "replace" | "get")):
+            return _name(inner)
         case ast.Name(name) | ast.Attribute(_, name):
             return "…" if name in _VAGUE else name.strip("_").replace("_", " ").lower()
         case ast.Call(ast.Name("len" | "sum")):

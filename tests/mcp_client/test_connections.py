@@ -146,7 +146,7 @@ async def test_an_error_that_the_server_answers_with_is_a_plain_failure(project,
         reply = await agent.invoke("mcp__crm__delete", {"id": "bad"})
     assert (reply.error.code, reply.error.message) == (
         "MCP_CALL_FAILED",
-        "The MCP server crm answered: no such record",
+        "The MCP server crm answered: no such record. Check the input, and the server's log.",
     )
 
 
