@@ -14,9 +14,10 @@ from support.postgres import SECRET_KEY, on_postgres
 from support.project import Project
 from support.remote_memory import InRedis, redis_server  # noqa: F401
 
-from midwatch import MidwatchError, backups
+from midwatch import MidwatchError, backups, host
 from midwatch.app import open_desk
 from midwatch.config import load_config
+from midwatch.console import sessions
 from midwatch.memory import moving
 from midwatch.memory.backends.folder import profile_folder
 from midwatch.memory.profiles import Profile
@@ -52,6 +53,7 @@ def on_disk(project):
 
 def test_a_backup_restores_whole_on_another_machine(project, elsewhere, midwatch, file):
     asyncio.run(live_in(project))
+    project.write("memory/.git/HEAD", "no memory")
     made = midwatch("store", "backup", file, "--json").json
     assert (made["approvals"], made["files"], stat.S_IMODE(file.stat().st_mode)) == (1, 2, 0o600)
     assert [it.name for it in file.parent.glob("*backup*")] == ["backup.db"]
@@ -87,6 +89,17 @@ async def test_a_backup_of_postgresql_needs_its_key_and_restores_to_sqlite(proje
     elsewhere.configure(store={"secret_key": SECRET_KEY})
     await backups.restore(configs(elsewhere), file, False)
     await check_whole(elsewhere)
+
+
+async def test_a_server_that_nobody_has_used_yet_takes_a_restore(project, elsewhere, file):
+    async with project.open() as agent:
+        await agent.remember("billing runs in Frankfurt")
+    backups.backup(configs(project), file)
+    elsewhere.configure(ui={"port": 0})
+    async with host.serve(configs(elsewhere)[0], models={"default": ScriptedModel()}) as served:
+        await sessions.link(desk := served.stations["default"].agent.desk, served.url)
+        await backups.restore(configs(elsewhere), file, False)
+        assert await desk.recall(desk.memory.notes.reader("billing", "terminal"))
 
 
 async def test_memory_in_redis_is_in_the_backup(project, elsewhere, file, request):

@@ -169,3 +169,19 @@ async def test_memory_that_is_down_fails_the_turn_and_shows_no_password(project)
 def test_a_backend_that_cannot_work_is_a_config_error(project, text, words):
     with pytest.raises(MidwatchError, match=words):
         load_config(project.write("config.yaml", text))
+
+
+@pytest.mark.parametrize("backend", ["redis"], indirect=True)
+def test_import_finds_a_threads_channel_in_mithais_redis(project, backend, midwatch):
+    thread = "1700000000.000100"
+    backend.put("channel_context/C0OPS.md", f"{thread} | U1 | hi\n")
+    turn = {
+        "timestamp": "2026-01-01T00:00:00+00:00",
+        "user_id": "U1",
+        "user_message": "hi",
+        "assistant_response": "Hi.",
+    }
+    session = {"session_id": f"slack:{thread}", "turns": [turn]}
+    project.write(f".mithai/state/sessions/slack:{thread}.json", json.dumps(session))
+    assert midwatch("import").status == 0
+    assert [it["audience"] for it in midwatch("logs", "list", "--json").json] == ["slack:C0OPS"]

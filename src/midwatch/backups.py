@@ -111,7 +111,8 @@ def _add_memory(snapshot: Snapshot, config: Config, database: Database, area: st
                     snapshot.add(place, file.data)
         elif remote or isinstance(backend, Folder):
             for name in backend.names():
-                if (data := backend.read(name)) is not None:
+                hidden = any(part.startswith(".") for part in name.split("/")[:-1])  # such as .git
+                if not hidden and (data := backend.read(name)) is not None:
                     snapshot.add(Place(config.agent, area, name), data)
 
 

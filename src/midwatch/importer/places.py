@@ -2,7 +2,9 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from midwatch.channels.slack import addresses
 from midwatch.channels.telegram import chats
@@ -36,8 +38,15 @@ class Places:
         for log in (log for memory in memories for log in memory.glob("channel_context/[CDG]*.md")):
             self._ever.add(log.stem)
             with work.piece(log), log.open(encoding="utf-8-sig", errors="replace") as lines:
-                for found in filter(None, map(re.compile(rf"({_TIMESTAMP}) \| ").match, lines)):
-                    self._threads[found[1]].add(log.stem)
+                self._note(log.stem, lines)
+        for desk in (it.desk for it in work.targets.values() if it.desk.config.memory_backend in ("redis", "s3")):
+            for name in desk.memory.list_files("channel_context", glob="[CDG]*.md"):
+                self._ever.add(channel := PurePosixPath(name).stem)
+                self._note(channel, (desk.memory.read(name) or "").split("\n"))
+
+    def _note(self, channel: str, lines: Iterable[str]) -> None:
+        for found in filter(None, map(re.compile(rf"({_TIMESTAMP}) \| ").match, lines)):
+            self._threads[found[1]].add(channel)
 
     def home(self, key: str) -> Home:
         target, own = self._owner(key)

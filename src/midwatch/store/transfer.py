@@ -18,7 +18,7 @@ BATCH_BYTES = 2**21
 
 _TABLES = [it for it in learning_schema.runs.metadata.tables.values() if it is not schema.memory_files]
 """The files of memory go wherever the config keeps them."""
-_MADE_BY_STARTING = {"jobs", "rates", "shared_secrets", "loop_state", "note_versions"}
+_MADE_BY_STARTING = {"jobs", "links", "rates", "shared_secrets", "loop_state", "note_versions"}
 _OTHER_SESSIONS = text(
     "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND usename = current_user"
     " AND backend_type = 'client backend' AND pid <> pg_backend_pid()"
@@ -43,10 +43,10 @@ def copy_rows(table: Table, source: Connection, target: Connection) -> None:
         batch.append(dict(zip(names, map(_without_nul, row) if strict else row, strict=True)))
         size += sum(100 + len(it) if isinstance(it, str | bytes) else 100 for it in row)
         if size >= BATCH_BYTES:
-            target.execute(table.insert(), batch)
+            _insert(target, table, batch)
             batch, size = [], 0
     if batch:
-        target.execute(table.insert(), batch)
+        _insert(target, table, batch)
 
 
 def refuse_unless_empty(connection: Connection) -> None:
@@ -97,6 +97,11 @@ def make_way(engine: Engine) -> Path | None:
         if (part := Path(f"{file}{suffix}")).exists():
             part.rename(f"{aside}{suffix}")
     return aside
+
+
+def _insert(target: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
+    with explained(target.engine):  # a full disk must not be blamed on the source
+        target.execute(table.insert(), rows)
 
 
 def _in_use(engine: Engine) -> MidwatchError:
