@@ -13,6 +13,11 @@ WRITE, READ = "memory__memory_write", "memory__memory_read"
 ORDER = call(WRITE, path="MEMORY.md", content="Always restart.")
 
 
+@pytest.fixture(autouse=True)
+def in_its_folder(project):
+    project.keep_memory_on_disk()
+
+
 def standing(project):
     file = project.folder / "memory/MEMORY.md"
     return file.read_text() if file.exists() else None
