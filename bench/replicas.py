@@ -52,7 +52,7 @@ def cpu_seconds(root: int) -> float:
 async def drive(urls: list[str], turns: int, at_once: int) -> None:
     """A conversation's messages go to the replicas in turn, as a load balancer would send them."""
     numbers, began = count(), time.time_ns()
-    headers, connector = {"Authorization": f"Bearer {TOKEN}"}, aiohttp.TCPConnector(limit=0)
+    headers, connector = {"Authorization": f"Bearer {TOKEN}"}, aiohttp.TCPConnector(limit=0, keepalive_timeout=1)
 
     async def caller(name: int) -> None:
         for own in count():

@@ -278,6 +278,7 @@ def test_a_stored_result_is_printed_whole_and_a_closed_pipe_is_quiet(midwatch, p
 
 
 def test_a_new_skill_works_at_once_and_its_write_to_memory_can_be_reverted(midwatch, project):
+    project.keep_memory_on_disk()
     assert midwatch("skill", "create", "disks").status == 0
     assert midwatch("skill", "validate", "disks").status == 0
     assert midwatch("tools", "call", "disks__disk_usage", "--json").json["data"]["free_bytes"] > 0

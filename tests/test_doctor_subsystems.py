@@ -95,6 +95,7 @@ def test_a_database_that_hangs_hides_only_what_needs_it(midwatch, project, serve
 
 
 async def test_what_is_switched_off_used_up_or_overdue_is_told(project):
+    project.keep_memory_on_disk()
     project.skill("_draft", OPS)
     project.skill("spare", OPS)
     project.configure(skills={"disabled": ["spare"]}, limits={"day_usd": 1})
@@ -166,6 +167,7 @@ async def test_a_skill_that_is_incomplete_or_elsewhere_is_told(project):
 
 
 async def test_a_memory_folder_that_cannot_be_made_is_told(project):
+    project.keep_memory_on_disk()
     project.write("file", "")
     project.configure(learning={"memory": {"filesystem": {"path": "file/memory"}}})
     assert "nothing can be remembered" in (await findings(project))["MEMORY_READ_ONLY"]

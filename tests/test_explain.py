@@ -169,6 +169,7 @@ async def test_with_many_tools_it_tells_which_matched(project, mode):
 
 
 async def test_it_tells_what_memory_was_shown(project):
+    project.keep_memory_on_disk()
     async with project.open(ScriptedModel(then="ok")) as agent:
         folder = agent.desk.config.memory_folder
         await agent.chat("hello")
@@ -196,6 +197,7 @@ async def test_it_tells_the_lessons_shown_and_not_the_words_of_a_deleted_note(pr
 
 
 async def test_each_miss_of_the_cache_has_its_cause(project, serve, clock):
+    project.keep_memory_on_disk()
     serve(STATUS, then="ok")
     project.configure(bot={"system_prompt": "Be brief. " * 600})
     project.write("memory/MEMORY.md", "Payments owns checkout.")

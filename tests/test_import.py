@@ -182,6 +182,7 @@ async def test_state_keeps_a_newer_value_and_what_was_deleted_stays_deleted(proj
 
 
 def test_approval_counts_stay_behind_wherever_they_lie(midwatch, project):
+    project.keep_memory_on_disk()
     project.configure(
         state={"filesystem": {"path": "data"}}, learning={"memory_dir": "data/memory", "approval_auto_promote": 1}
     )

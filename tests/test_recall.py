@@ -223,6 +223,7 @@ async def test_a_profile_is_its_persons_and_only_in_private(project):
 
 
 async def test_a_persona_waits_for_approval_of_that_revision_whoever_asked(project):
+    project.keep_memory_on_disk()
     model = ScriptedModel(call(WRITE, path="persona.md", content="Be terse."), then="Fine.")
     async with project.open(model) as agent:
         [proposal] = (await agent.chat("be terse from now on")).pending

@@ -162,7 +162,8 @@ def test_the_command_reports_rates_cost_and_the_line_of_each_failure(project, mi
     suite = ElementTree.parse(project.folder / "out/junit.xml").find("testsuite")
     assert (suite.get("tests"), suite.get("failures"), suite.get("errors")) == ("1", "1", "0")
     assert "forbidden call ops__delete" in suite.find("testcase[@name='restarts']/failure").get("message")
-    assert not (project.folder / ".midwatch").exists()
+    assert project.store or not (project.folder / ".midwatch").exists()  # on PostgreSQL it reads memory there
+    assert midwatch("logs", "list", "--json").json == []
 
 
 def test_a_lower_pass_rate_can_be_enough(project, midwatch, scripted):
