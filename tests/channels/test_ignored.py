@@ -78,3 +78,12 @@ async def test_a_message_that_needed_no_mention_names_the_setting(project):
             thread = f"{driver.address}:{await driver.slack.write(PEOPLE['bob'], 'hello')}"
             await driver.shown(thread, "Here.")
             assert "adapter.slack.respond is all" in await why(agent, "response", thread)
+
+
+async def test_a_message_that_waits_for_a_scope_is_told(project):
+    async with SocketDriver() as driver, serving(project, driver, ScriptedModel("Here.")) as agent:
+        driver.slack.scopes.remove("users:read")
+        thread = await driver.say("hello")
+        await until(agent.desk.store.jobs.failing)
+        told = await why(agent, "ignored", thread)
+    assert "MESSAGE_HELD_UP" in told and "users:read" in told

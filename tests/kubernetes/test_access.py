@@ -10,7 +10,7 @@ from midwatch.doctor.examination import examine
 
 
 async def findings(project):
-    return [each async for each in examine(str(project.config)) if each.name == "kubernetes"]
+    return [each async for each in examine(str(project.config), seconds=60) if each.name == "kubernetes"]
 
 
 async def test_without_a_cluster_it_costs_no_prompt_anything(project, monkeypatch):

@@ -15,7 +15,7 @@ from midwatch.errors import MidwatchError, Unavailable
 from midwatch.records import Conversation, Principal
 from midwatch.showing import clip
 from midwatch.store import answers
-from midwatch.store.arrivals import Ignored
+from midwatch.store.arrivals import Ignored, address_of
 from midwatch.store.jobs import RECEIVE, on
 
 logger = logging.getLogger(__name__)
@@ -85,7 +85,7 @@ class Reception:
             cause = f"Reading it raised {type(error).__name__}."
             error = MidwatchError("MESSAGE_FAILED", cause, "Send it again. The log has the traceback.")
         why = MidwatchError(error.code, clean(error.cause), clean(error.fix))
-        return Ignored.of(f"{platform}:{lane.removeprefix(f'{platform}:')}", "unknown", why)
+        return Ignored.of(address_of(platform, lane), "unknown", why)
 
     async def _take(self, key: str, payload: Any) -> None:
         ignored = await self._serve(key, payload)

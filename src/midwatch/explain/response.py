@@ -10,9 +10,10 @@ from midwatch.errors import MidwatchError
 from midwatch.explain import calls
 from midwatch.explain.records import Finding
 from midwatch.explain.turns import Turn
-from midwatch.records import Conversation, Reply, when
+from midwatch.records import Conversation, Reply, chat_of, when
 from midwatch.showing import clip
-from midwatch.store.jobs import ADVANCE, DELIVER, on
+from midwatch.store.arrivals import address_of
+from midwatch.store.jobs import ADVANCE, DELIVER, RECEIVE, on
 
 MOST_IGNORED = 10
 
@@ -48,8 +49,15 @@ async def findings(desk: Desk, place: Conversation, turn: Turn) -> tuple[str, li
 
 
 async def ignored(desk: Desk, address: str | None, since: float = 0) -> list[Finding]:
-    """The newest first."""
-    return [
+    """Those that are held up, and then those that were turned away, the newest first."""
+    held = []
+    for job in await desk.store.jobs.failing():
+        kind, _, platform = job.kind.partition(" ")
+        if kind == RECEIVE and (at := address_of(platform, job.key)) and address in (None, at, chat_of(at)):
+            cause = f"A message in {at} is stored, and cannot be taken up yet. {job.error or ''}".strip()
+            fix = "Remove that cause. The message is tried again by itself."
+            held.append(Finding.of("problem", MidwatchError("MESSAGE_HELD_UP", cause, fix)))
+    return held[:MOST_IGNORED] + [
         Finding("note", f"{when(it.at)}, from {it.by} in {it.address}: {it.cause}", it.fix, it.code)
         for it in await desk.store.arrivals.ignored(address, since, MOST_IGNORED)
     ]

@@ -44,6 +44,11 @@ class Ignored(Record, frozen=True):
         return cls(address, f"{address.partition(':')[0]}:{account}", why.code, why.cause, why.fix)
 
 
+def address_of(platform: str, lane: str) -> str:
+    """A lane of messages is named by their address, with or without its platform."""
+    return f"{platform}:{lane.removeprefix(f'{platform}:')}"
+
+
 class Arrivals:
     def __init__(self, database: Database, jobs: Jobs, agent: str) -> None:
         self._database, self._jobs, self._agent = database, jobs, agent
