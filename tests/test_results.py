@@ -3,10 +3,8 @@
 import json
 import random
 import re
-import sqlite3
 import string
 import tracemalloc
-from contextlib import closing
 
 import pytest
 from support.project import told
@@ -181,9 +179,8 @@ async def test_endless_output_stops_at_the_limit_and_says_so(session, monkeypatc
 
 async def test_a_tool_that_fails_midway_leaves_nothing_stored(session):
     assert "the disk went away" in await session.show("going\n" * 100_000, times=6, fail=True)
-    (file,) = (session.project.folder / ".midwatch").glob("*.db")
-    with closing(sqlite3.connect(file)) as database:
-        assert database.execute("SELECT count(*) FROM result_chunks").fetchone() == (0,)
+    with session.project.database() as database:
+        assert database.exec_driver_sql("SELECT count(*) FROM result_chunks").fetchone() == (0,)
 
 
 async def test_memory_stays_bounded_while_a_large_result_is_read_and_searched(project):

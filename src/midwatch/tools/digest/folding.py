@@ -68,7 +68,8 @@ class Folding:
         self._common: dict[bytes | None, bytes | None] = {}
         self._forgotten: Counter[bytes | None] = Counter()
 
-    def feed(self, block: Block) -> None:
+    def feed(self, block: Block, cost: int = 1) -> None:
+        """The higher `cost`, the sooner its lines are sampled."""
         # Python sees only one of the lines that are the same without their hex digits: in most logs, very few.
         rough = trouble.SERVER_ERROR.sub(b"\0", block.data).translate(None, b"0123456789abcdef").split(b"\n")[:-1]
         lines, counts = block.lines(), Counter(rough)
@@ -79,10 +80,10 @@ class Folding:
             known.count, known.last = known.count + counts.pop(alike), max(known.last, block.first + lasts[alike])
         self._room += len(block.data) // _BYTES_A_SORTED
         chosen = list(counts)
-        if len(chosen) > self._room:
+        if len(chosen) * cost > self._room:
             self.forgot, self.skimmed_from = True, self.skimmed_from or block.first
-            chosen = sorted(counts.keys() & _skim(block, rough, counts, self._room), key=firsts.__getitem__)
-        self._room = max(0, self._room - len(chosen))
+            chosen = sorted(counts.keys() & _skim(block, rough, counts, self._room // cost), key=firsts.__getitem__)
+        self._room = max(0, self._room - len(chosen) * cost)
         for alike in chosen:
             line = lines[firsts[alike]]
             severity = trouble.severity(line)

@@ -14,6 +14,8 @@ DIGEST_BYTES = 3500
 _EDGE_LINES = 3
 _LAST_WIDTH = 160
 _RARE = 3
+_COST_OF_A_ROW = 10
+"""Of the rows of a document only the errors are shown, so few others are worth sorting."""
 
 
 class Digest:
@@ -28,8 +30,9 @@ class Digest:
 
     def feed(self, chunk: bytes) -> None:
         self.size += len(chunk)
-        block = self._lines.feed(chunk)
-        self._folding.feed(block)
+        rows, block = self._shape.rows, self._lines.feed(chunk)
+        are_rows = 2 * (self._shape.rows - rows) > self._lines.count + 1 - block.first
+        self._folding.feed(block, _COST_OF_A_ROW if are_rows else 1)
         first = block.data.split(b"\n", _EDGE_LINES)[:-1]
         last = block.data.rsplit(b"\n", _EDGE_LINES + 1)[-_EDGE_LINES - 1 : -1]
         self._head = [*self._head, *enumerate(first, block.first)][:_EDGE_LINES]
@@ -40,10 +43,10 @@ class Digest:
     def text(self, handle: str, note: str = "") -> str:
         self.feed(b"")
         is_json = bool(self._lines.document or self._json_lines)
-        page = _Page(self._heading(handle, is_json, note))
         kinds = self._folding.kinds()
         # Rows are alike in their words, and their shape says more than folding them would.
         is_rows = bool(self._lines.document) and 2 * self._shape.rows > self._lines.count
+        page = _Page(self._heading(handle, is_json, note, 0 if is_rows else self._folding.skimmed_from))
         if is_json:
             room = 1100 if is_rows else 500
             title = f"Shape of the first {self._shape.counted_rows} lines" if self._shape.partial else "Shape"
@@ -68,8 +71,8 @@ class Digest:
         page.section("Last", ending, reserved)
         return "\n".join(page.lines)
 
-    def _heading(self, handle: str, is_json: bool, note: str) -> str:
-        count, skimmed = self._lines.count, self._folding.skimmed_from
+    def _heading(self, handle: str, is_json: bool, note: str, skimmed: int) -> str:
+        count = self._lines.count
         facts = [
             f"[{_size(self.size)}{' of JSON' * is_json}, {count} line{'s' * (count != 1)},",
             f"stored as handle {handle}.",
