@@ -69,6 +69,8 @@ async def test_tools_with_their_rules_and_what_is_broken(project):
         assert "Two eyes" not in (await op.get("/tools/tool", name="ops__ping")).text
         rules = (await op.get("/rules")).text
         assert "2 of the approvers" in rules and "after 90 min" in rules
+        await op.post("/pause", paused=field(await op.get("/rules"), "paused"))
+        assert "Resume writes" in (await op.get("/rules")).text
         await op.agent.invoke("api__orders", {})
         health = (await op.get("/tools/health")).text
     assert "api__orders Nothing is sent for now" in health and "no_such_module" in health

@@ -133,7 +133,7 @@ def _version(text: str | None) -> str:
 
 
 def _opening(memory: Memory, path: str) -> str:
-    lines = memory.config.redactor.text((memory.read(path) or "")[:4000]).splitlines()
+    lines = memory.config.redactor.text(memory.read(path) or "")[:4000].splitlines()
     return " · ".join([text for line in lines if (text := line.strip("#-* \t"))][:4])
 
 
