@@ -86,6 +86,7 @@ class Scenario:
 
 @pytest.mark.parametrize("seed", SEEDS)
 async def test_every_request_is_one_that_providers_accept(project, seed):
+    project.keep_memory_on_disk()
     scenario = Scenario(project, seed)
     journal = await scenario.play()
 

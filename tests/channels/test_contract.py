@@ -9,6 +9,7 @@ from support import booking
 from support.drivers import all_drivers, serving
 from support.project import told, until
 
+from midwatch.engine.flight import hold_of
 from midwatch.messages import Image
 from midwatch.testing import ScriptedModel, call
 
@@ -279,6 +280,9 @@ async def test_an_approver_resolves_an_uncertain_call(project, chat):
         await chat.press(await chat.card(thread), "Approve")
         card = await chat.card(thread, "It ran")
         project.release()
+        [cut_off] = await agent.desk.calls(uncertain=True)
+        async with agent.desk.store.holds.take(hold_of(cut_off.id)):
+            pass  # its thread has ended
         assert "may not" in await chat.press(card, "It ran", by="bob")
         await chat.press(card, "It ran")
         await chat.shown(thread, "it ran.")

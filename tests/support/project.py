@@ -76,7 +76,7 @@ class Project:
 
     def write(self, name, text):
         file = self.folder / name
-        if re.match(r"(agents/[^/]+/)?memory/", str(name)):
+        if re.match(r"(agents/[^/]+/)?memory/", str(name)) and "store" not in self.settings:
             self.keep_memory_on_disk()
         file.parent.mkdir(parents=True, exist_ok=True)
         text = textwrap.dedent(text).lstrip("\n")
