@@ -30,7 +30,10 @@ def main():
         parser.error("PostgreSQL takes two replicas or more and no --tmpfs, and SQLite one or more")
     folder, began = Path(tempfile.mkdtemp(prefix="midwatch-faults-")), time.monotonic()
     print(f"{plan}\nThe project and the replicas' log are in {folder}", flush=True)
-    record, stored = asyncio.run(_until_signalled(run(plan, folder)))
+    try:
+        record, stored = asyncio.run(_until_signalled(run(plan, folder)))
+    except (asyncio.CancelledError, KeyboardInterrupt):
+        return "The run was stopped, so nothing was checked."
     breaches = checks.check(record, stored)
     used = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
     cost = {"seconds": round(time.monotonic() - began), "CPU seconds": round(sum(it[0] + it[1] for it in used))}
