@@ -89,13 +89,17 @@ def names_a_secret(name: str) -> bool:
     return name != "PWD" and bool(_SECRET_NAME.search(name))
 
 
+def holds_a_secret(name: str, value: str) -> bool:
+    """By its name, unless it is a count of tokens."""
+    return names_a_secret(name) and not (value.isdigit() and "tokens" in name.lower())
+
+
 def find_secrets(settings: Iterable[tuple[str, str]], dotenv: Mapping[str, str]) -> set[str]:
     """The values to hide: those with a secret's name, and in `.env` all but the plainly harmless."""
     found: set[str] = set()
     for name, value in (*settings, *dotenv.items()):
         found.update(_in_url(value))
-        is_a_count = value.isdigit() and "tokens" in name.lower()
-        if (names_a_secret(name) and not is_a_count) or (name in dotenv and not _harmless(name, value)):
+        if holds_a_secret(name, value) or (name in dotenv and not _harmless(name, value)):
             found.add(re.sub(r"(?i)^bearer +", "", value.strip()))
             if "://" in value:  # a client that fails often prints the path alone
                 found.update(part for part in re.split(r"[/?&=@]", value) if _RANDOM.search(part))

@@ -3,7 +3,7 @@
 from typing import Any
 
 from midwatch.config.loading import Config
-from midwatch.secrets import MARK, names_a_secret
+from midwatch.secrets import MARK, holds_a_secret
 
 MASK = "***REDACTED***"
 
@@ -25,7 +25,7 @@ def masked(config: Config) -> dict[str, Any]:
                 return [shown(name, item) for item in value]
             case None | bool():
                 return value
-        if names_a_secret(name) and not (str(value).isdigit() and "tokens" in name.lower()):
+        if holds_a_secret(name, str(value)):
             return MASK
         return value if isinstance(value, int | float) and text(value) == str(value) else text(value)
 
