@@ -181,7 +181,7 @@ async def test_a_revoked_key_pauses_its_schedules(stored, caplog):
         await timetable(agent).resume("report")
         await after(HOUR, stored, agent)
         assert await results(agent) == [FINE]
-        assert (await timetable(agent).get("report")).paused.startswith("The key ci has been revoked. Someone")
+        assert (await timetable(agent).get("report")).paused == "The key ci has been revoked."
     assert "is paused. The key ci has been revoked." in caplog.text
 
 

@@ -17,8 +17,6 @@ SHARED_SECONDS = 10
 
 Standing = tuple[Principal, Place | None]
 
-_ANEW = "Someone who is served can make the schedule anew."
-
 
 class NoLongerServed(PermanentError):
     """The answer is no, as opposed to a platform that cannot be asked just now."""
@@ -76,5 +74,5 @@ async def _look_up(station: Station, schedule: Schedule) -> Standing:
         if creator.id == TOKEN_ID or await Keys(desk.store.database).get(creator.id):
             # A key may post to a chat, and may not read it.
             return creator, place and Place(place.address, schedule.audience)
-        raise NoLongerServed("PERSON_NOT_SERVED", f"The key {creator} has been revoked.", _ANEW)
-    raise NoLongerServed("PERSON_NOT_SERVED", f"Nothing here can tell whether {creator} is still served.", _ANEW)
+        raise NoLongerServed("PERSON_NOT_SERVED", f"The key {creator} has been revoked.")
+    raise NoLongerServed("PERSON_NOT_SERVED", f"Nothing here can tell whether {creator} is still served.")
