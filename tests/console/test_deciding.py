@@ -42,7 +42,8 @@ async def test_on_a_phone_an_approval_appears_takes_its_phrase_and_the_turn_goes
         await page.get_by_label("To approve it").fill(pending.phrase)
         await page.get_by_role("button", name="Approve").click()
         await page.get_by_text("The pool is larger now.").wait_for()
-        assert "approved app__edit" in await page.locator("#timeline").inner_text()
+        told_so = await page.locator("#timeline").inner_text()
+        assert told_so.index("waited for") < told_so.index("approved app__edit") < told_so.index("key=pool")
 
 
 @in_browser

@@ -108,6 +108,11 @@ class Timeline:
                 return Remark(at, "memory", "Earlier messages were summarised for the model")
             case e.WaitOpened(wait) if wait.choice:
                 self._options |= {option.id: option.label for option in wait.choice.options}
+            case e.WaitClosed(id, decision="approved") if called := self._calls.get(id):
+                # It moves below its approval, or it would seem to have run before that.
+                place = next(n for n in reversed(range(len(self.items))) if self.items[n] is called)
+                self.items[place] = Remark(called.at, "schedules", f"{called.call.tool} waited for approval")
+                return called
             case e.WaitClosed(decision=decision) if decision in _DECISIONS:
                 return Remark(at, "schedules", _DECISIONS[decision], "warn")
             case e.Replied(reply):
@@ -119,7 +124,8 @@ class Timeline:
             case e.Called(call) | e.Renewed(call):
                 if isinstance(event, e.Renewed) and (old := self._calls.get(str(call.parent))):
                     old.status = "void"
-                return self._calls.setdefault(call.id, Called(at, call))
+                self._calls[call.id] = Called(at, call)
+                return self._calls[call.id]
             case e.Judged(id) | e.CallStarted(id) | e.CallFinished(id) | e.Checked(id) if id in self._calls:
                 _move(self._calls[id], at, event)
         return None

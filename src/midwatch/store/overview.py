@@ -103,7 +103,7 @@ class Overview:
             query = query.order_by(conversations.c.updated_at.desc(), conversations.c.id.desc()).limit(limit)
 
         def work(connection: Connection) -> list[Listed]:
-            found = [_with_opening(Listed(*row), first) for *row, first in connection.execute(query)]
+            found = [_with_opening(Listed(*row[:-1]), row[-1]) for row in connection.execute(query)]
             ids = [it.id.removeprefix(PREFIX) for it in found if it.id.startswith(PREFIX)]
             fired = select(incidents.c.payload).filter_by(agent=self._agent).where(incidents.c.id.in_(ids))
             each = (msgspec.json.decode(it, type=Incident) for it in (connection.scalars(fired) if ids else ()))

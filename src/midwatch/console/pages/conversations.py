@@ -14,7 +14,7 @@ from midwatch.records import Chart
 from midwatch.render import charts, tables
 from midwatch.search.turns import TurnSearch, words_of
 from midwatch.showing import clip
-from midwatch.store.alerts import PREFIX, Incidents
+from midwatch.store.alerts import PREFIX, Episode, Incidents
 from midwatch.store.overview import Overview
 from midwatch.store.spoken import Exchange
 
@@ -58,7 +58,7 @@ async def conversation(
     if why is not None:
         view.require("approver")  # it quotes memory and lessons
         return await view.page("explanation.html", name=id, told=await explain(view.desk, place.id, why))
-    incident, alerts = None, []
+    incident, alerts = None, list[Episode]()
     if place.id.startswith(PREFIX):
         own = place.id.removeprefix(PREFIX)
         incident, alerts = await Incidents(store.database, store.agent).read(

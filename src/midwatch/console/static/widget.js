@@ -52,7 +52,7 @@
     .card { display: grid; gap: 6px; padding: 12px; border-radius: 10px; background: var(--sunk) } .card button { text-align: left }
     code, pre { font: 12.5px/1.5 ui-monospace, Menlo, Consolas, monospace; background: var(--sunk); border-radius: 5px; padding: 1px 4px }
     pre { margin: 6px 0; padding: 8px; white-space: pre-wrap } img { max-width: 100%; border-radius: 8px } .table { overflow: auto }
-    table { border-collapse: collapse; min-width: 100% } caption { text-align: left; font-weight: 600 }
+    table { font: inherit; color: inherit; border-collapse: collapse; min-width: 100% } caption { text-align: left; font-weight: 600 }
     th, td { padding: 4px 12px 4px 0; text-align: left; white-space: nowrap } th { color: var(--muted); font-weight: 500 } td { border-top: 1px solid var(--line) }`);
   const host = make("midwatch-widget"), shadow = host.attachShadow({ mode: "open" });
   shadow.adoptedStyleSheets = [sheet];
