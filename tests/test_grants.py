@@ -118,6 +118,7 @@ async def test_only_peoples_decisions_count(project):
 
 
 async def test_the_model_cannot_write_itself_a_grant(project):
+    project.keep_memory_on_disk()
     project.configure(learning={"approval_auto_promote": 3})
     counts = json.dumps({"ops__restart": {'{"service":"checkout"}': {"approved": 9, "denied": 0}}})
     write = call("memory__memory_write", path="approvals.json", content=counts, mode="overwrite")

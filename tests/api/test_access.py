@@ -15,10 +15,6 @@ from midwatch.testing import ScriptedModel, call
 RESTART = call("ops__restart", service="checkout")
 
 
-def stored(project):
-    return b"".join(file.read_bytes() for file in project.folder.glob(".midwatch/**/*") if file.is_file())
-
-
 async def test_every_route_but_the_probes_takes_a_token(project):
     async with served(project, ScriptedModel()) as api:
         routes = [(verb, path) for path, verbs in api.document["paths"].items() for verb in verbs]
@@ -42,7 +38,7 @@ async def test_with_no_token_set_one_is_made_kept_and_hidden(project, setting):
     async with served(project, model, ui={"auth_token": setting}) as api:
         encoded = base64.b64encode(token.encode()).decode()
         assert (await api.using(token).chat(encoded)).json["text"] == "Answer to [REDACTED]."
-    assert stat.S_IMODE(file.stat().st_mode) == 0o600 and stored(project).count(token.encode()) == 1
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600 and project.stored().count(token.encode()) == 1
 
 
 async def test_an_empty_token_file_opens_nothing(project):
@@ -58,7 +54,7 @@ async def test_a_token_from_the_environment_is_not_copied(project, monkeypatch, 
     monkeypatch.setenv("MITHAI_UI_PORT", str(port := free_port()))
     async with served(project, ScriptedModel(then=echo), ui={"auth_token": setting, "port": None}) as api:
         assert (await api.chat(TOKEN)).json["text"] == "Answer to [REDACTED]." and api.host.url.endswith(f":{port}")
-    assert TOKEN.encode() not in stored(project) and not (project.folder / ".midwatch/api-token").exists()
+    assert TOKEN.encode() not in project.stored() and not (project.folder / ".midwatch/api-token").exists()
 
 
 async def test_a_key_is_shown_once_and_ends_when_it_is_revoked(project):
@@ -69,7 +65,7 @@ async def test_a_key_is_shown_once_and_ends_when_it_is_revoked(project):
         await asyncio.to_thread(project.cli, "keys", "revoke", listed["id"])
         assert (await api.using(secret).chat("hi")).refusal == (401, "UNAUTHORIZED")
     assert (listed["name"], listed["role"]) == ("deploy-bot", "chat")
-    assert secret[4:] not in str(listed) and secret[4:].encode() not in stored(project)
+    assert secret[4:] not in str(listed) and secret[4:].encode() not in project.stored()
 
 
 def test_the_keys_commands(project, midwatch):

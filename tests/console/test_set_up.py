@@ -21,6 +21,7 @@ def field(page, name):
 
 
 async def test_memory_is_edited_and_a_write_reverted(project):
+    project.keep_memory_on_disk()
     async with console(project, ScriptedModel()) as operator:
         memory, ann = operator.agent.desk.memory, await operator.key()
         opened = await operator.post("/memory/file", path="MEMORY.md", text="one\r\ntwo\r\n")
@@ -69,11 +70,11 @@ async def test_tools_with_their_rules_and_what_is_broken(project):
         assert "Two eyes" not in (await op.get("/tools/tool", name="ops__ping")).text
         rules = (await op.get("/rules")).text
         assert "2 of the approvers" in rules and "after 90 min" in rules
+        await op.agent.invoke("api__orders", {})
         await op.post("/pause", paused=field(await op.get("/rules"), "paused"))
         assert "Resume writes" in (await op.get("/rules")).text
-        await op.agent.invoke("api__orders", {})
         health = (await op.get("/tools/health")).text
-    assert "api__orders Nothing is sent for now" in health and "no_such_module" in health
+    assert re.search(r"api__orders ?Nothing is sent for now", health) and "no_such_module" in health
 
 
 async def test_a_grant_is_revoked_in_the_approvers_name(project):
