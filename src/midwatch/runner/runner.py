@@ -53,7 +53,7 @@ class Runner:
         """Its task, which says whether the job was this process's to run. Only `stop` may cancel it."""
         name = (job.kind, job.key)
         if name not in self._running:
-            self._running[name] = self._tasks.start(self._claim(job))
+            self._running[name] = self._tasks.keep(asyncio.create_task(self._claim(job)))
         return self._running[name]
 
     def report(self, trouble: object) -> None:

@@ -157,7 +157,8 @@ class AdvisoryHolds(Holds):
 
     async def _connect(self) -> None:
         await self._disconnect()
-        arguments = postgres.arguments(self._engine, self.seconds) | {"application_name": self._label}
+        arguments = postgres.arguments(self._engine, self.seconds)
+        arguments["application_name"] = self._label
         self._connection = await AsyncConnection.connect(**arguments, autocommit=True)
         await self._connection.execute(f"SET idle_session_timeout = {round(self.seconds * 1000)}".encode())
         if self.sessions and not self._lapsed:
