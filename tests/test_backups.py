@@ -85,9 +85,9 @@ async def test_a_backup_of_postgresql_needs_its_key_and_restores_to_sqlite(proje
     for store in ({}, {"secret_key": "another key, just as long"}):
         elsewhere.configure(store=store)
         with pytest.raises(MidwatchError, match=r"Set store\.secret_key"):
-            await backups.restore(configs(elsewhere), file, False)
+            await asyncio.to_thread(backups.restore, configs(elsewhere), file, False)
     elsewhere.configure(store={"secret_key": SECRET_KEY})
-    await backups.restore(configs(elsewhere), file, False)
+    await asyncio.to_thread(backups.restore, configs(elsewhere), file, False)
     await check_whole(elsewhere)
 
 
@@ -98,7 +98,7 @@ async def test_a_server_that_nobody_has_used_yet_takes_a_restore(project, elsewh
     elsewhere.configure(ui={"port": 0})
     async with host.serve(configs(elsewhere)[0], models={"default": ScriptedModel()}) as served:
         await sessions.link(desk := served.stations["default"].agent.desk, served.url)
-        await backups.restore(configs(elsewhere), file, False)
+        await asyncio.to_thread(backups.restore, configs(elsewhere), file, False)
         assert await desk.recall(desk.memory.notes.reader("billing", "terminal"))
 
 
@@ -109,7 +109,7 @@ async def test_memory_in_redis_is_in_the_backup(project, elsewhere, file, reques
     async with open_desk(project.config):
         old.put("team/roster.md", "Sam (U1)")
     backups.backup(configs(project), file)
-    await backups.restore(configs(elsewhere), file, False)
+    await asyncio.to_thread(backups.restore, configs(elsewhere), file, False)
     assert new.get("team/roster.md") == "Sam (U1)"
 
 
@@ -133,7 +133,7 @@ async def test_a_live_store_is_backed_up_at_one_instant_and_never_replaced(
         assert copied[0].status == "completed"
         assert rows(file, "SELECT id FROM conversations UNION SELECT conversation FROM events") == [("before",)]
         with pytest.raises(MidwatchError, match="Stop every midwatch"):
-            await backups.restore(configs(project), file, True)
+            await asyncio.to_thread(backups.restore, configs(project), file, True)
         assert (await agent.chat("still there?", "meanwhile")).status == "completed"
 
 
@@ -175,7 +175,7 @@ async def test_memory_use_does_not_grow_with_the_store(project, elsewhere, file)
     tracemalloc.start()
     try:
         backups.backup(source, file)
-        await backups.restore(target, file, False)
+        await asyncio.to_thread(backups.restore, target, file, False)
         assert tracemalloc.get_traced_memory()[1] < 20e6 < 40e6 < file.stat().st_size
     finally:
         tracemalloc.stop()
@@ -225,7 +225,7 @@ async def test_a_store_of_the_first_schema_is_backed_up_as_it_is_and_opens_whole
     project, elsewhere, first_schema, file
 ):
     backups.backup(configs(project), file)
-    await backups.restore(configs(elsewhere), file, False)
+    await asyncio.to_thread(backups.restore, configs(elsewhere), file, False)
     assert [rows(it, "SELECT * FROM alembic_version") for it in (first_schema, file)] == [[("0001",)]] * 2
     await check_whole(project)
     await check_whole(elsewhere)

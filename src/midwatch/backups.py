@@ -1,4 +1,7 @@
-"""Backing up, restoring and copying all that a project keeps. `configs` holds one for each of its agents."""
+"""Backing up, restoring and copying all that a project keeps. `configs` holds one for each of its agents.
+
+All of it blocks, so that Ctrl-C stops it where it is.
+"""
 
 import asyncio
 import secrets
@@ -37,7 +40,7 @@ class Restored:
 
 
 def backup(configs: Sequence[Config], file: Path, *, remote: bool = True) -> Contents:
-    """Blocks. Without `remote`, memory in Redis or S3 is left out."""
+    """Without `remote`, memory in Redis or S3 is left out."""
     first = configs[0]
     with (
         _engine(first) as engine,
@@ -56,29 +59,30 @@ def backup(configs: Sequence[Config], file: Path, *, remote: bool = True) -> Con
         return snapshot.contents(*AREAS)
 
 
-async def restore(configs: Sequence[Config], file: Path, overwrite: bool) -> Restored:
+def restore(configs: Sequence[Config], file: Path, overwrite: bool) -> Restored:
     """One that was cut off is finished by running it again."""
     first = configs[0]
-    with ExitStack() as stack:
-        snapshot = await asyncio.to_thread(stack.enter_context, snapshots.reading(file, first.data_folder))
-        key = await asyncio.to_thread(_key_for, first, snapshot)
-        set_aside = await asyncio.to_thread(_make_way, first) if overwrite else None
-        async with open_store(first.data_folder, first.settings.store.url, first.agent, key) as store:
-            contents = await asyncio.to_thread(_put_back, configs, snapshot, store.database, overwrite)
-            return Restored(contents, str(store.database.engine.url), set_aside)
+    with snapshots.reading(file, first.data_folder) as snapshot:
+        key = _key_for(first, snapshot)
+        set_aside = _make_way(first) if overwrite else None
+        asyncio.run(_migrate(first, key))
+        with _engine(first) as engine, closing(Database(engine)) as database:
+            return Restored(_put_back(configs, snapshot, database, overwrite), str(engine.url), set_aside)
 
 
-async def copy(configs: Sequence[Config], url: str, overwrite: bool) -> Restored:
+def copy(configs: Sequence[Config], url: str, overwrite: bool) -> Restored:
     """To the store at `url`. The source goes on as it was."""
-    folder = configs[0].data_folder
-    await asyncio.to_thread(folder.mkdir, mode=0o700, parents=True, exist_ok=True)
+    (folder := configs[0].data_folder).mkdir(mode=0o700, parents=True, exist_ok=True)
+    targets = [_at(config, url) for config in configs]
+    with _engine(targets[0]) as engine, explained(engine), engine.connect():  # before the work, not after it
+        pass
     with TemporaryDirectory(dir=folder, prefix=".copy-") as scratch:
-        await asyncio.to_thread(backup, configs, file := Path(scratch, "backup"), remote=False)
-        return await restore([_at(config, url) for config in configs], file, overwrite)
+        backup(configs, file := Path(scratch, "backup"), remote=False)
+        return restore(targets, file, overwrite)
 
 
 def copy_memory(config: Config, to: Path) -> None:
-    """Blocks. One agent's memory, from the database, Redis or S3, into a folder."""
+    """One agent's memory, from the database, Redis or S3, into a folder."""
     folder = Folder(to.resolve(), to.with_name("memory.lock"))
     with _engine(config) as engine, closing(Database(engine)) as database:
         with explained(engine):
@@ -89,7 +93,7 @@ def copy_memory(config: Config, to: Path) -> None:
 
 
 def generated_key(config: Config) -> str | None:
-    """Blocks. None if the config gives one."""
+    """None if the config gives one."""
     if config.settings.store.secret_key:
         return None
     config.data_folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -98,7 +102,7 @@ def generated_key(config: Config) -> str | None:
 
 
 def key_in(file: Path, config: Config) -> str | None:
-    """Blocks. A backup holds the key unless that was `store.secret_key`."""
+    """A backup holds the key unless that was `store.secret_key`."""
     with snapshots.reading(file, config.data_folder) as snapshot:
         return _own_key(snapshot)
 
@@ -164,6 +168,11 @@ def _own_key(snapshot: Snapshot) -> str | None:
 
 def _data_folder(config: Config) -> Folder:
     return Folder(config.data_folder, config.data_folder / "memory.lock", private=True)
+
+
+async def _migrate(config: Config, key: str) -> None:
+    async with open_store(config.data_folder, config.settings.store.url, config.agent, key):
+        pass
 
 
 def _make_way(config: Config) -> Path | None:

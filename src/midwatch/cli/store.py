@@ -1,7 +1,10 @@
 """Backups, copies and pruning from the terminal. Each covers every agent."""
 
 import asyncio
+import signal
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
@@ -13,6 +16,17 @@ from midwatch.errors import MidwatchError
 from midwatch.store.snapshots import Contents, is_sound
 
 
+@contextmanager
+def _unwinding() -> Iterator[None]:
+    """SIGTERM acts as Ctrl-C, so that no partial file is left."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+@_unwinding()
 def backup(terminal: Terminal, file: Path, replace: bool) -> None:
     configs = _configs(terminal)
     if file.is_dir() or not file.parent.is_dir():
@@ -30,9 +44,10 @@ def backup(terminal: Terminal, file: Path, replace: bool) -> None:
     return terminal.note("It holds the store's key and token, where those were generated: keep it private.")
 
 
-async def restore(terminal: Terminal, file: Path, replace: bool) -> None:
-    configs = await asyncio.to_thread(_configs, terminal)
-    done = await backups.restore(configs, file, replace)
+@_unwinding()
+def restore(terminal: Terminal, file: Path, replace: bool) -> None:
+    configs = _configs(terminal)
+    done = backups.restore(configs, file, replace)
     _report(terminal, "Restored", done)
     if done.contents.approvals or done.contents.turns:
         terminal.note(
@@ -44,9 +59,10 @@ async def restore(terminal: Terminal, file: Path, replace: bool) -> None:
         terminal.note(f"Now set store.secret_key to what `{terminal.command('store', 'key')}` prints.")
 
 
-async def copy(terminal: Terminal, url: str, replace: bool) -> None:
-    configs = await asyncio.to_thread(_configs, terminal)
-    done = await backups.copy(configs, url, replace)
+@_unwinding()
+def copy(terminal: Terminal, url: str, replace: bool) -> None:
+    configs = _configs(terminal)
+    done = backups.copy(configs, url, replace)
     _report(terminal, "Copied", done)
     steps = ["Stop midwatch. If it ran since this copy began, copy again with --replace.", "Set store.url."]
     if done.store.startswith("postgres"):

@@ -81,9 +81,12 @@ def make_way(engine: Engine) -> Path | None:
     """Before a store is replaced. SQLite's file, which may be damaged, is kept under the name that is returned."""
     if engine.name == "postgresql":
         with explained(engine), engine.connect() as connection:
-            if connection.scalar(_OTHER_SESSIONS):
-                raise _in_use(engine)
-        return None
+            for _ in range(20):  # a session that was just closed is listed for a moment longer
+                if not connection.scalar(_OTHER_SESSIONS):
+                    return None
+                connection.rollback()
+                time.sleep(0.1)
+        raise _in_use(engine)
     if not (file := Path(str(engine.url.database))).stat().st_size:
         return None
     try:
