@@ -65,6 +65,9 @@ class AdvisoryHolds(Holds):
         self._grace_until = 0.0
 
     async def is_held(self, name: str) -> bool:
+        if self.digest(name) in self._locked:
+            return self.digest(name) in self._holders  # the server may not have heard yet that it was let go
+
         def work() -> bool:
             with explained(self._engine), self._engine.connect() as connection:
                 return self.digest(name) in held(connection)
