@@ -12,6 +12,7 @@ import asyncio
 import json
 import random
 import re
+import secrets
 import statistics
 import sys
 import tempfile
@@ -142,7 +143,8 @@ async def main(count, url):
         (skill := Path(folder, "skills/ops")).mkdir(parents=True)
         (skill / "tools.py").write_text(SKILL)
         (skill / "SKILL.md").write_text("Use these tools.")
-        (config := Path(folder, "config.yaml")).write_text(json.dumps({"ui": {"port": 0}, "store": {"url": url}}))
+        settings = {"ui": {"port": 0}, "store": {"url": url, "secret_key": secrets.token_hex(32)}}
+        (config := Path(folder, "config.yaml")).write_text(json.dumps(settings))
         model = ScriptedModel(call("ops__restart", service="checkout"), then=answer)
         async with host.serve(app.load_project(config), models={"default": model}) as running:
             slowest = await measure(running, count)

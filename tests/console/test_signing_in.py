@@ -8,6 +8,7 @@ from support.api import TOKEN
 from support.command import status
 from support.console import console, in_browser, signed_in, tab
 from support.drivers.http import issue
+from support.postgres import on_postgres
 from support.servers import free_port
 
 from midwatch import app
@@ -79,8 +80,8 @@ async def test_a_session_ends_with_its_key_its_time_or_signing_out(project):
         assert await sessions.end_all(desk) == 1 and (await operator.get("/")).path == "/sign-in"
 
 
-async def test_a_session_holds_on_another_replica_until_the_token_changes(project, postgres_url):
-    async with console(project, ScriptedModel(), store={"url": postgres_url}) as first:
+async def test_a_session_holds_on_another_replica_until_the_token_changes(project, migrated_url):
+    async with console(project, ScriptedModel(), store=on_postgres(migrated_url)) as first:
         ann, by_token = await first.key("ann"), first.stranger()
         await by_token.post("/sign-in", key=TOKEN)
         await first.agent.invoke("ops__restart", {"service": "db"})

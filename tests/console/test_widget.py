@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from starlette.responses import HTMLResponse
 from support import booking
 from support.api import TOKEN, echo, served
+from support.backends import PASSWORD, Davepi, use
 from support.console import in_browser, tab
 from support.drivers.http import issue
 
@@ -60,6 +61,26 @@ async def test_one_script_tag_chats_chooses_and_waits_for_an_approver(project, b
             await page.get_by_role("button", name="Ask midwatch").click()
             await page.get_by_text("is no widget key").wait_for()
     assert project.ran == ["studios", "slots north", "restart db"]
+
+
+@in_browser
+async def test_with_no_key_a_visitor_signs_in_at_the_backend(project, browser):
+    async with Davepi(project.clock).serving() as backend, site() as (origin, pages):
+        use(project, backend, cookie={"enabled": True, "widget": True})
+        async with served(project, ScriptedModel(then=echo), ui={"cors_origins": [origin]}) as api:
+            pages.append(f'<script src="{api.host.url}/widget.js" data-title="Help"></script>')
+            async with tab(browser, origin) as page:
+                await page.get_by_role("button", name="Help").click()
+                await say(page, "hello")
+                async with page.expect_popup() as opened:
+                    await (offer := page.get_by_role("button", name="Sign in")).click()
+                login = await opened.value
+                await login.get_by_label("Email").fill("ann@example.com")
+                await login.get_by_label("Password").fill(PASSWORD)
+                await login.keyboard.press("Enter")
+                await offer.wait_for(state="detached")
+                await page.get_by_role("button", name="Send").click()
+                await page.get_by_text("Answer to hello.").wait_for()
 
 
 async def test_visitors_share_a_key_and_its_rate_but_no_conversation(project):
