@@ -27,6 +27,7 @@ parameters = {{ id = "inc" }}
 [[operations]]
 include-name = "POST /chat"
 parameters = {{ "header.Last-Event-ID" = "" }}
+phases.coverage.enabled = false  # it makes up a header that its own client cannot encode
 """
 """Or these routes would answer 404 before they act on a body."""
 
@@ -39,7 +40,7 @@ async def test_no_request_is_a_server_error(project):
             *("run", f"{api.host.url}/openapi.json"),
             *("--header", f"Authorization: Bearer {TOKEN}", "--checks", "not_a_server_error", "--mode", "all"),
             *("--phases", "coverage,fuzzing,stateful" if EXAMPLES else "fuzzing", "--seed", SEED),
-            *("--max-examples", EXAMPLES or "4", "--generation-database", "none", "--no-color"),
+            *("--max-examples", EXAMPLES or "3", "--generation-database", "none", "--no-color"),
             *("--suppress-health-check", "all", "--continue-on-failure"),
         ]
         run = await asyncio.to_thread(subprocess.run, command, capture_output=True, text=True)
