@@ -4,11 +4,10 @@ import asyncio
 import json
 import struct
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from support.renders import BARS, pods
+from support.servers import Handler, Loopback
 
 from midwatch.errors import MidwatchError
 from midwatch.records import Chart
@@ -33,21 +32,14 @@ async def render(project):
 def server():
     """Counts the requests that reach it."""
 
-    class Handler(BaseHTTPRequestHandler):
+    class Pods(Handler):
         def do_GET(self):
             server.requests.append(self.path)
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(json.dumps(pods(3)).encode())
+            self.answer(json.dumps(pods(3)).encode())
 
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.requests, server.url = [], f"http://127.0.0.1:{server.server_port}/pods.json"
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+    with Loopback(Pods) as server:
+        server.requests, server.url = [], f"{server.url}/pods.json"
         yield server
-        server.shutdown()
 
 
 OUTSIDE = {

@@ -10,7 +10,8 @@ from datetime import UTC, datetime
 
 import pytest
 from support.project import told
-from support.prometheus import Monitoring, eventually
+from support.prometheus import Monitoring
+from support.servers import eventually
 
 from midwatch import MidwatchError
 from midwatch.render import charts

@@ -5,29 +5,17 @@ import shutil
 import ssl
 import subprocess
 import tempfile
-import threading
-import time
 import urllib.error
 import urllib.request
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
 
-from support.servers import fetch, free_port, missing
-
-
-def eventually(condition, seconds=60):
-    """The first true value of `condition()`. It blocks."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.05)
-    return value
+from support.servers import Handler, Loopback, eventually, fetch, free_port, missing
 
 
 @dataclass(frozen=True)
@@ -68,33 +56,21 @@ class Alertmanager(Server):
         return json.loads(self.request("/api/v2/silences"))
 
 
-class Endpoint(ThreadingHTTPServer):
+class Endpoint(Loopback):
     """Gives `metrics` to a scrape, and keeps the JSON of each POST in `received`."""
 
     def __init__(self, metrics=""):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.metrics, self.received = metrics, []
-        self.address = f"127.0.0.1:{self.server_port}"
-        self.url = f"http://{self.address}"
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(Handler):
     def do_GET(self):
-        self._answer(f"{self.server.metrics.strip()}\n".encode())
+        self.answer(f"{self.server.metrics.strip()}\n".encode(), kind="text/plain; version=0.0.4")
 
     def do_POST(self):
-        self.server.received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-        self._answer(b"")
-
-    def _answer(self, body):
-        self.send_response(200)
-        self.send_header("Content-Type", "text/plain; version=0.0.4")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
+        self.server.received.append(json.loads(self.body()))
+        self.answer()
 
 
 class Monitoring(ExitStack):
@@ -105,10 +81,7 @@ class Monitoring(ExitStack):
         self.folder = folder
 
     def endpoint(self, metrics=""):
-        server = self.enter_context(Endpoint(metrics))
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        self.callback(server.shutdown)
-        return server
+        return self.enter_context(Endpoint(metrics))
 
     def alertmanager(self, webhook=None, token=None, **route):
         """Sends to `webhook` with `token` as its bearer. `route` replaces settings such as group_by."""

@@ -9,15 +9,14 @@ import http.client
 import json
 import os
 import ssl
-import threading
-import time
 import uuid
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+
+from support.servers import Handler, Loopback, eventually
 
 PANIC = "starting web\npanic: DATABASE_URL is not set\n"
 
@@ -37,14 +36,6 @@ def api(cluster, method, path, body=None):
         answer = json.loads(reply.read())
     assert reply.status < 300 or reply.status == 404, answer
     return answer if reply.status < 300 else None
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "the cluster never got there"
-        time.sleep(0.02)
-    return result
 
 
 class Kubelet:
@@ -76,30 +67,22 @@ class Kubelet:
 def running_kubelet(cluster):
     logs = {}
 
-    class Handler(BaseHTTPRequestHandler):
+    class Logs(Handler):
         def do_GET(self):
             url = urlsplit(self.path)
             query, (_, _, namespace, pod, _) = parse_qs(url.query), url.path.split("/")
             lines = logs.get((namespace, pod, "previous" in query), "").splitlines(keepends=True)
-            body = "".join(lines[-int(query.get("tailLines", [0])[0]) :]).encode()
-            self.send_response(200)
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, *arguments):
-            pass
+            self.answer("".join(lines[-int(query.get("tailLines", [0])[0]) :]).encode())
 
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(cluster.ca_file, cluster.ca_file.with_suffix(".key"))
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.socket = tls.wrap_socket(server.socket, server_side=True)
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+    server = Loopback(Logs)
+    server.socket = tls.wrap_socket(server.socket, server_side=True)
+    with server:
         kubelet = Kubelet(cluster, server.server_port, logs)
         try:
             yield kubelet
         finally:
-            server.shutdown()
             api(cluster, "DELETE", f"/api/v1/nodes/{kubelet.name}")
 
 

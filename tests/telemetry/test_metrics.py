@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import yaml
 from support.api import served
-from support.prometheus import eventually
+from support.servers import eventually
 
 from midwatch.errors import Unavailable
 from midwatch.messages import Completion, Usage
