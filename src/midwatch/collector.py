@@ -1,11 +1,29 @@
 """Keeps Python's garbage collector out of work that only builds."""
 
+import atexit
 import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
+
+YOUNG_OBJECTS = 20_000
+"""Python's own threshold is 700, which a few requests in flight pass without leaving any garbage."""
+
+
+def own_process() -> None:
+    """For a process that is midwatch's alone. Until `started`, nothing is collected, and at its exit nothing is."""
+    gc.disable()
+    gc.set_threshold(YOUNG_OBJECTS)
+    atexit.register(gc.freeze)
+
+
+def started() -> None:
+    """What `own_process` has imported by now stays, so the collector need never look at it."""
+    if not gc.isenabled():
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager

@@ -2,9 +2,13 @@
 
 from collections.abc import Sequence
 
+from midwatch.collector import own_process
+
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run one command, and exit with its status."""
+    """Run one command, and exit with its status. With no `arguments` it is the process's own."""
+    if arguments is None:
+        own_process()
     from midwatch.cli.commands import command_line
 
     command_line().main(arguments, prog_name="midwatch")

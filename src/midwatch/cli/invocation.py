@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Concatenate, NoReturn, ParamSpec
 
+from midwatch import collector
 from midwatch.cli.log_lines import logging_to
 from midwatch.cli.streams import take_streams
 from midwatch.cli.terminal import FAILED, INTERRUPTED, OK, USAGE, Terminal, UsageError
@@ -36,6 +37,7 @@ class Invocation:
         *args: P.args,
         **kwargs: P.kwargs,
     ) -> NoReturn:
+        collector.started()
         with (
             take_streams(self.config_file, self.json, self.agent) as terminal,
             logging_to(terminal, self.verbose, self.serves),
