@@ -1,4 +1,4 @@
-"""The commands that look up and settle approvals, calls, grants and memory. None needs a skill or a model."""
+"""The commands that look up and settle approvals, calls and grants. None needs a skill or a model."""
 
 import asyncio
 import codecs
@@ -93,21 +93,6 @@ async def revoke(terminal: Terminal, id: str) -> None:
     async with open_desk(terminal.config) as desk:
         await desk.revoke(id)
     terminal.say(f"Revoked {id}. That call asks again.")
-
-
-async def memory_history(terminal: Terminal, path: str | None, limit: int) -> None:
-    async with open_desk(terminal.config) as desk:
-        found = await asyncio.to_thread(desk.memory.history, path, limit)
-    rows = [
-        (each.id, when(each.at), each.author, each.mode, each.path, clip(each.text or "", 60)) for each in found
-    ]
-    terminal.listing(found, "ID WHEN AUTHOR MODE FILE TEXT", rows, "Nothing has been written to memory.")
-
-
-async def revert(terminal: Terminal, id: int) -> None:
-    async with open_desk(terminal.config) as desk:
-        write = await asyncio.to_thread(desk.memory.revert, id)
-    terminal.say(f"Reverted write {id} to {write.path}.")
 
 
 def _approval(row: WaitRow) -> dict[str, Any]:

@@ -94,3 +94,18 @@ async def move(terminal: Terminal, replace: bool) -> None:
     if moved.files or moved.beside:
         terminal.note(f"{desk.config.memory_folder} is no longer read. Its hidden files were not moved.")
     return None
+
+
+async def history(terminal: Terminal, path: str | None, limit: int) -> None:
+    async with open_desk(terminal.config) as desk:
+        found = await asyncio.to_thread(desk.memory.history, path, limit)
+    rows = [
+        (each.id, when(each.at), each.author, each.mode, each.path, clip(each.text or "", 60)) for each in found
+    ]
+    terminal.listing(found, "ID WHEN AUTHOR MODE FILE TEXT", rows, "Nothing has been written to memory.")
+
+
+async def revert(terminal: Terminal, id: int) -> None:
+    async with open_desk(terminal.config) as desk:
+        write = await asyncio.to_thread(desk.memory.revert, id)
+    terminal.say(f"Reverted write {id} to {write.path}.")

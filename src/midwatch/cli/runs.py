@@ -1,4 +1,4 @@
-"""The work of `midwatch runs`."""
+"""The work of `midwatch runs` and `midwatch reflect`."""
 
 from typing import Any
 
@@ -62,6 +62,17 @@ async def reflect(terminal: Terminal, id: str) -> None:
     async with app.open(terminal.config, background=False) as agent:
         await agent.desk.learning.runs.require(id)
         show_lessons(terminal, await agent.desk.learning.reflect(id), "The model found nothing to learn.")
+
+
+async def reflect_on_all(terminal: Terminal) -> None:
+    async with app.open(terminal.config, background=False) as agent:
+        runs = await agent.reflect()
+    if terminal.json:
+        terminal.emit([{"run": run.id, "lessons": run.stored} for run in runs])
+    elif runs:
+        terminal.say(*(f"{run.id}: {run.stored} lesson{'s' * (run.stored != 1)}" for run in runs))
+    else:
+        terminal.note("There was nothing to reflect on.")
 
 
 async def remove(terminal: Terminal, id: str) -> None:

@@ -1,6 +1,6 @@
-"""Every command and its options. Each imports its work when it runs, so that `--help` is quick."""
+"""Every command and its options. Importing a module here adds its commands to the root."""
 
-from midwatch.cli.commands import (
+from midwatch.cli.commands import (  # noqa: F401
     accounts,
     agents,
     alerts,
@@ -14,7 +14,6 @@ from midwatch.cli.commands import (
     oversight,
     records,
     schedules,
-    search,
     service,
     skills,
     slack,
@@ -22,24 +21,4 @@ from midwatch.cli.commands import (
 )
 from midwatch.cli.commands.root import command_line
 
-__all__ = [
-    "accounts",
-    "agents",
-    "alerts",
-    "command_line",
-    "evals",
-    "explain",
-    "general",
-    "keys",
-    "learning",
-    "lessons",
-    "memory",
-    "oversight",
-    "records",
-    "schedules",
-    "search",
-    "service",
-    "skills",
-    "slack",
-    "store",
-]
+__all__ = ["command_line"]

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Context
 
+from midwatch.cli.commands import work
 from midwatch.cli.commands.root import Json, group, invoke
 
 accounts = group("accounts", "List and unlink the accounts that people's calls act as.")
@@ -12,17 +13,13 @@ accounts = group("accounts", "List and unlink the accounts that people's calls a
 @accounts.command("list")
 def list_accounts(ctx: Context, json: Json = False) -> None:
     """List who is linked to which account."""
-    from midwatch.cli import accounts
-
-    invoke(ctx, json).run(accounts.listing)
+    invoke(ctx, json).run(work.accounts.listing)
 
 
 @accounts.command()
 def link(ctx: Context) -> None:
     """Print a link at which you sign in, for your own calls from this terminal."""
-    from midwatch.cli import accounts
-
-    invoke(ctx).run(accounts.link)
+    invoke(ctx).run(work.accounts.link)
 
 
 @accounts.command()
@@ -33,6 +30,4 @@ def unlink(
     ] = None,
 ) -> None:
     """Forget a person's tokens, and log them out at the backend."""
-    from midwatch.cli import accounts
-
-    invoke(ctx).run(accounts.unlink, person)
+    invoke(ctx).run(work.accounts.unlink, person)

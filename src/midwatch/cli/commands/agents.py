@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
+from midwatch.cli.commands import work
 from midwatch.cli.commands.root import Id, Json, group, invoke, root
 
 agent = group("agent", "Create, list and validate agents.")
@@ -19,33 +20,25 @@ def create(
     folder: Annotated[Path | None, Option("--dir", help="Its folder. Default: agents/ID.")] = None,
 ) -> None:
     """Add an agent to the config, with a folder of its own."""
-    from midwatch.cli import new_agent
-
-    invoke(ctx).run(new_agent.create, id, name, skills, folder)
+    invoke(ctx).run(work.new_agent.create, id, name, skills, folder)
 
 
 @agent.command("list")
 def list_agents(ctx: Context, json: Json = False) -> None:
     """List the agents, the default one first."""
-    from midwatch.cli import agents
-
-    invoke(ctx, json).run(agents.agents)
+    invoke(ctx, json).run(work.agents.agents)
 
 
 @agent.command()
 def info(ctx: Context, id: Id, json: Json = False) -> None:
     """Show one agent's set-up."""
-    from midwatch.cli import agents
-
-    invoke(ctx, json).run(agents.info, id)
+    invoke(ctx, json).run(work.agents.info, id)
 
 
 @agent.command()
 def validate(ctx: Context, id: Annotated[str | None, Argument(metavar="[ID]")] = None, json: Json = False) -> None:
     """Check every agent, contacting nothing. Exit 1 on a problem."""
-    from midwatch.cli import agents
-
-    invoke(ctx, json).run(agents.validate, id)
+    invoke(ctx, json).run(work.agents.validate, id)
 
 
 @root.command("import")
@@ -58,6 +51,4 @@ def import_mithai(
 
     It changes none of mithai's files, and can be run again. Exit 1 if something was left out.
     """
-    from midwatch.cli import importing
-
-    invoke(ctx, json).run(importing.run, dry_run)
+    invoke(ctx, json).run(work.importing.run, dry_run)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Context, Option
 
+from midwatch.cli.commands import work
 from midwatch.cli.commands.root import Id, Json, group, invoke
 
 alerts = group("alerts", "See the alerts that came in, and what became of them.")
@@ -17,14 +18,10 @@ def list_alerts(
     json: Json = False,
 ) -> None:
     """List the incidents: those that are open, and then the newest."""
-    from midwatch.cli import alerts
-
-    invoke(ctx, json).run(alerts.each if each else alerts.listing, limit)
+    invoke(ctx, json).run(work.alerts.each if each else work.alerts.listing, limit)
 
 
 @alerts.command()
 def show(ctx: Context, id: Id, json: Json = False) -> None:
     """Show an incident: its thread, what waits for approval, and its alerts."""
-    from midwatch.cli import alerts
-
-    invoke(ctx, json).run(alerts.show, id)
+    invoke(ctx, json).run(work.alerts.show, id)

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Context, Option, Typer
 from typer.core import TyperGroup
 
+from midwatch.cli.commands import work
 from midwatch.cli.commands.root import Json, invoke, root
 
 Paths = Annotated[
@@ -54,10 +55,8 @@ def run(
     `midwatch eval` alone does this; see also `eval list` and `eval record`.
     Exits with 0 if all passed, 1 if one failed, and 2 if one could not be judged.
     """
-    from midwatch.cli import evals
-
     invoke(ctx, json).run(
-        evals.run,
+        work.evals.run,
         paths or [],
         bundled,
         repeat=repeat,
@@ -72,9 +71,7 @@ def run(
 @evals.command("list")
 def list_scenarios(ctx: Context, paths: Paths = None, bundled: Bundled = False, json: Json = False) -> None:
     """Check scenario files and list them, with no model."""
-    from midwatch.cli import evals
-
-    invoke(ctx, json).run(evals.listing, paths or [], bundled)
+    invoke(ctx, json).run(work.evals.listing, paths or [], bundled)
 
 
 @evals.command()
@@ -86,6 +83,4 @@ def record(
     ] = None,
 ) -> None:
     """Turn a conversation into a scenario."""
-    from midwatch.cli import evals
-
-    invoke(ctx).run(evals.record, conversation, output)
+    invoke(ctx).run(work.evals.record, conversation, output)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
+from midwatch.cli.commands import work
 from midwatch.cli.commands.root import Json, invoke, root
 
 
@@ -20,6 +21,4 @@ def explain(
     json: Json = False,
 ) -> None:
     """Say why a turn went as it did, or why a message got none."""
-    from midwatch.cli import explaining
-
-    invoke(ctx, json).run(explaining.show, conversation, turn)
+    invoke(ctx, json).run(work.explaining.show, conversation, turn)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Context, Option, Typer
 
+from midwatch.cli.commands import work
 from midwatch.cli.commands.root import (
     Conversation,
     Json,
@@ -28,17 +29,13 @@ def ask(
 
     Piped input is attached to TEXT. Exit 0: completed, 1: error, 2: usage, 3: waiting for approval.
     """
-    from midwatch.cli import turns
-
-    invoke(ctx, json).run(turns.ask, " ".join(text) if text else None, conversation, image or [], stdin)
+    invoke(ctx, json).run(work.turns.ask, " ".join(text) if text else None, conversation, image or [], stdin)
 
 
 @root.command()
 def chat(ctx: Context, conversation: Conversation = None) -> None:
     """Talk with the agent."""
-    from midwatch.cli import chat
-
-    invoke(ctx).run(chat.chat, conversation)
+    invoke(ctx).run(work.chat.chat, conversation)
 
 
 @root.command()
@@ -46,9 +43,7 @@ def run(
     ctx: Context, adapter: Annotated[str | None, Option(metavar="NAME", help="Serve only this channel.")] = None
 ) -> None:
     """Serve Slack, Telegram, HTTP, the console and the schedules."""
-    from midwatch.cli import run
-
-    invoke(ctx).run(run.run, adapter)
+    invoke(ctx).run(work.run.run, adapter)
 
 
 ui = Typer(rich_markup_mode=None)
@@ -63,9 +58,7 @@ def serve_ui(
 ) -> None:
     """Serve the console alone, with no chats or schedules."""
     if not ctx.invoked_subcommand:
-        from midwatch.cli import ui
-
-        invoke(ctx).run(ui.serve, host, port)
+        invoke(ctx).run(work.ui.serve, host, port)
 
 
 @ui.command()
@@ -75,17 +68,13 @@ def link(
     port: Port = None,
 ) -> None:
     """Print a link that signs in to the console, once."""
-    from midwatch.cli import ui
-
-    invoke(ctx).run(ui.link, key, port)
+    invoke(ctx).run(work.ui.link, key, port)
 
 
 @ui.command("sign-out")
 def sign_out(ctx: Context) -> None:
     """End every session of the console."""
-    from midwatch.cli import ui
-
-    invoke(ctx).run(ui.sign_out)
+    invoke(ctx).run(work.ui.sign_out)
 
 
 @root.command()
@@ -97,9 +86,7 @@ def mcp(
     ] = None,
 ) -> None:
     """Offer the tools to another agent, over MCP on stdio."""
-    from midwatch.cli import mcp
-
-    invoke(ctx).run(mcp.serve, name, wait)
+    invoke(ctx).run(work.mcp.serve, name, wait)
 
 
 @root.command()
@@ -112,9 +99,7 @@ def demo(
     ] = None,
 ) -> None:
     """Watch it find and fix a fault in a toy service."""
-    from midwatch.cli import demo
-
-    invoke(ctx).run(demo.demo, scripted, yes, console)
+    invoke(ctx).run(work.demo.demo, scripted, yes, console)
 
 
 @root.command()
@@ -129,11 +114,10 @@ def init(
     ] = None,
 ) -> None:
     """Set up a project folder."""
-    from midwatch.cli import init
     from midwatch.cli.init_chats import Chats
 
     platforms = [*["slack"] * slack, *["telegram"] * telegram]
-    invoke(ctx).run(init.init, folder, yes, Chats(platforms, approver or []))
+    invoke(ctx).run(work.init.init, folder, yes, Chats(platforms, approver or []))
 
 
 @root.command()
@@ -148,17 +132,13 @@ def doctor(
 
     Sends the model, and any fallback, one tiny request. Exit 1 on a problem.
     """
-    from midwatch.cli import health
-
-    invoke(ctx, json).run(health.doctor, timeout)
+    invoke(ctx, json).run(work.health.doctor, timeout)
 
 
 @root.command()
 def status(ctx: Context, json: Json = False) -> None:
     """Show the set-up, what waits, and today's spend."""
-    from midwatch.cli import health
-
-    invoke(ctx, json).run(health.status)
+    invoke(ctx, json).run(work.health.status)
 
 
 @root.command()
@@ -166,22 +146,16 @@ def cancel(
     ctx: Context, conversation: Annotated[str, Argument(metavar="CONVERSATION")], json: Json = False
 ) -> None:
     """Stop a turn, and withdraw its approvals."""
-    from midwatch.cli import turns
-
-    invoke(ctx, json).run(turns.cancel, conversation)
+    invoke(ctx, json).run(work.turns.cancel, conversation)
 
 
 @root.command()
 def reflect(ctx: Context, json: Json = False) -> None:
     """Draw lessons now from the runs that wait for it."""
-    from midwatch.cli import reflecting
-
-    invoke(ctx, json).run(reflecting.reflect)
+    invoke(ctx, json).run(work.runs.reflect_on_all)
 
 
 @root.command()
 def recover(ctx: Context, conversation: Conversation = None, json: Json = False) -> None:
     """Finish the turns that a crash left."""
-    from midwatch.cli import turns
-
-    invoke(ctx, json).run(turns.recover, conversation)
+    invoke(ctx, json).run(work.turns.recover, conversation)

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Context, Option
 
+from midwatch.cli.commands import work
 from midwatch.cli.commands.root import Id, Json, group, invoke
 
 keys = group("keys", "Issue and revoke keys for the HTTP API.")
@@ -39,22 +40,16 @@ def create(
     json: Json = False,
 ) -> None:
     """Print a new key, once. With --agent it works for that agent alone."""
-    from midwatch.cli import keys
-
-    invoke(ctx, json).run(keys.create, name, role, channel or [], rate, entitle or [])
+    invoke(ctx, json).run(work.keys.create, name, role, channel or [], rate, entitle or [])
 
 
 @keys.command("list")
 def list_keys(ctx: Context, json: Json = False) -> None:
     """List the keys in force."""
-    from midwatch.cli import keys
-
-    invoke(ctx, json).run(keys.listing)
+    invoke(ctx, json).run(work.keys.listing)
 
 
 @keys.command()
 def revoke(ctx: Context, id: Id) -> None:
     """End a key, from its next request on."""
-    from midwatch.cli import keys
-
-    invoke(ctx).run(keys.revoke, id)
+    invoke(ctx).run(work.keys.revoke, id)

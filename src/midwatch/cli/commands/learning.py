@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
+from midwatch.cli.commands import work
 from midwatch.cli.commands.root import Json, Limit, group, invoke
 
 OwnProject = Annotated[str | None, Option(metavar="NAME", help="Default: learning.project, this agent's own.")]
@@ -26,9 +27,7 @@ def get(
     json: Json = False,
 ) -> None:
     """Show the policy in force."""
-    from midwatch.cli import learning
-
-    invoke(ctx, json).run(learning.show_policy, learning.Layer(project, env, every_env), key)
+    invoke(ctx, json).run(work.learning.show_policy, work.learning.Layer(project, env, every_env), key)
 
 
 @policy.command("set")
@@ -42,9 +41,7 @@ def set_keys(
     json: Json = False,
 ) -> None:
     """Override keys, as in gate.mode=propose."""
-    from midwatch.cli import learning
-
-    invoke(ctx, json).run(learning.patch, learning.Layer(project, env, every_env), pairs, [], reason)
+    invoke(ctx, json).run(work.learning.patch, work.learning.Layer(project, env, every_env), pairs, [], reason)
 
 
 @policy.command()
@@ -58,9 +55,7 @@ def unset(
     json: Json = False,
 ) -> None:
     """Take overrides back."""
-    from midwatch.cli import learning
-
-    invoke(ctx, json).run(learning.patch, learning.Layer(project, env, every_env), [], keys, reason)
+    invoke(ctx, json).run(work.learning.patch, work.learning.Layer(project, env, every_env), [], keys, reason)
 
 
 @policy.command()
@@ -73,9 +68,7 @@ def reset(
     json: Json = False,
 ) -> None:
     """Take back all the overrides of one layer."""
-    from midwatch.cli import learning
-
-    invoke(ctx, json).run(learning.reset, learning.Layer(project, env, every_env), reason)
+    invoke(ctx, json).run(work.learning.reset, work.learning.Layer(project, env, every_env), reason)
 
 
 @policy.command()
@@ -83,9 +76,7 @@ def history(
     ctx: Context, project: OwnProject = None, env: OwnEnv = None, limit: Limit = 50, json: Json = False
 ) -> None:
     """List its revisions, the newest first."""
-    from midwatch.cli import learning
-
-    invoke(ctx, json).run(learning.history, learning.Layer(project, env), limit)
+    invoke(ctx, json).run(work.learning.history, work.learning.Layer(project, env), limit)
 
 
 @policy.command()
@@ -100,9 +91,7 @@ def promote(
     json: Json = False,
 ) -> None:
     """Copy overrides and active lessons from one env to another."""
-    from midwatch.cli import learning
-
-    invoke(ctx, json).run(learning.promote, project, source, target, policy, lessons, dry_run)
+    invoke(ctx, json).run(work.learning.promote, project, source, target, policy, lessons, dry_run)
 
 
 kill = group("kill", "Stop giving and drawing lessons at once, for every agent.")
@@ -111,22 +100,16 @@ kill = group("kill", "Stop giving and drawing lessons at once, for every agent."
 @kill.command()
 def on(ctx: Context, reason: Reason = "", json: Json = False) -> None:
     """Stop. Events and outcomes are still kept."""
-    from midwatch.cli import learning
-
-    invoke(ctx, json).run(learning.kill, True, reason)
+    invoke(ctx, json).run(work.learning.kill, True, reason)
 
 
 @kill.command()
 def off(ctx: Context, reason: Reason = "", json: Json = False) -> None:
     """Go on."""
-    from midwatch.cli import learning
-
-    invoke(ctx, json).run(learning.kill, False, reason)
+    invoke(ctx, json).run(work.learning.kill, False, reason)
 
 
 @kill.command("status")
 def kill_status(ctx: Context, json: Json = False) -> None:
     """Say whether the switch is on, who set it and why."""
-    from midwatch.cli import learning
-
-    invoke(ctx, json).run(learning.kill, None, "")
+    invoke(ctx, json).run(work.learning.kill, None, "")

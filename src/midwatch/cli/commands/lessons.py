@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Context, Option
 
+from midwatch.cli.commands import work
 from midwatch.cli.commands.learning import OwnEnv, OwnProject, Reason
 from midwatch.cli.commands.root import Id, Json, Limit, group, invoke
 
@@ -25,17 +26,13 @@ def list_lessons(
     json: Json = False,
 ) -> None:
     """List lessons, the newest first, with how the runs that saw them went."""
-    from midwatch.cli import lessons
-
-    invoke(ctx, json).run(lessons.listing, status=status, scope=scope, project=project, env=env, limit=limit)
+    invoke(ctx, json).run(work.lessons.listing, status=status, scope=scope, project=project, env=env, limit=limit)
 
 
 @lessons.command("show")
 def show_lesson(ctx: Context, id: Id, json: Json = False) -> None:
     """Show one lesson: where it came from, who gets it, its effect and its history."""
-    from midwatch.cli import lessons
-
-    invoke(ctx, json).run(lessons.show, id)
+    invoke(ctx, json).run(work.lessons.show, id)
 
 
 @lessons.command()
@@ -49,41 +46,31 @@ def add(
     json: Json = False,
 ) -> None:
     """Write a lesson for everyone in a project's env."""
-    from midwatch.cli import lessons
-
-    invoke(ctx, json).run(lessons.add, text, kind, condition, project, env)
+    invoke(ctx, json).run(work.lessons.add, text, kind, condition, project, env)
 
 
 @lessons.command()
 def share(ctx: Context, id: Id, reason: Reason = "", json: Json = False) -> None:
     """Give a lesson to every person, chat and agent in its project and env."""
-    from midwatch.cli import lessons
-
-    invoke(ctx, json).run(lessons.change, id, reason, "share")
+    invoke(ctx, json).run(work.lessons.change, id, reason, "share")
 
 
 @lessons.command()
 def retire(ctx: Context, id: Id, reason: Reason = "", json: Json = False) -> None:
     """Stop using a lesson. It is not learned again."""
-    from midwatch.cli import lessons
-
-    invoke(ctx, json).run(lessons.change, id, reason, "retire")
+    invoke(ctx, json).run(work.lessons.change, id, reason, "retire")
 
 
 @lessons.command()
 def restore(ctx: Context, id: Id, reason: Reason = "", json: Json = False) -> None:
     """Use a retired or rejected lesson again."""
-    from midwatch.cli import lessons
-
-    invoke(ctx, json).run(lessons.change, id, reason, "restore")
+    invoke(ctx, json).run(work.lessons.change, id, reason, "restore")
 
 
 @lessons.command("rm")
 def remove_lesson(ctx: Context, id: Id) -> None:
     """Delete a lesson and its history."""
-    from midwatch.cli import lessons
-
-    invoke(ctx).run(lessons.remove, id)
+    invoke(ctx).run(work.lessons.remove, id)
 
 
 @lessons.command()
@@ -97,9 +84,7 @@ def transitions(
     json: Json = False,
 ) -> None:
     """List the changes to lessons, the newest first."""
-    from midwatch.cli import lessons
-
-    invoke(ctx, json).run(lessons.transitions, lesson=lesson, run=run, project=project, env=env, limit=limit)
+    invoke(ctx, json).run(work.lessons.transitions, lesson=lesson, run=run, project=project, env=env, limit=limit)
 
 
 proposals = group("proposals", "Decide the changes to lessons that wait for a reviewer.")
@@ -115,9 +100,7 @@ def list_proposals(
     json: Json = False,
 ) -> None:
     """List proposals, the newest first."""
-    from midwatch.cli import lessons
-
-    invoke(ctx, json).run(lessons.proposals, state, project=project, env=env, limit=limit)
+    invoke(ctx, json).run(work.lessons.proposals, state, project=project, env=env, limit=limit)
 
 
 @proposals.command()
@@ -129,17 +112,13 @@ def accept(
     json: Json = False,
 ) -> None:
     """Make the change."""
-    from midwatch.cli import lessons
-
-    invoke(ctx, json).run(lessons.resolve, id, True, reason, scope)
+    invoke(ctx, json).run(work.lessons.resolve, id, True, reason, scope)
 
 
 @proposals.command()
 def reject(ctx: Context, id: Id, reason: Reason = "", json: Json = False) -> None:
     """Refuse the change. It is not proposed again."""
-    from midwatch.cli import lessons
-
-    invoke(ctx, json).run(lessons.resolve, id, False, reason, None)
+    invoke(ctx, json).run(work.lessons.resolve, id, False, reason, None)
 
 
 runs = group("runs", "Show the runs that lessons are drawn from and given to.")
@@ -155,30 +134,22 @@ def list_runs(
     json: Json = False,
 ) -> None:
     """List runs, the newest first."""
-    from midwatch.cli import runs
-
-    invoke(ctx, json).run(runs.listing, limit, outcome=outcome, project=project, env=env)
+    invoke(ctx, json).run(work.runs.listing, limit, outcome=outcome, project=project, env=env)
 
 
 @runs.command("show")
 def show_run(ctx: Context, id: Id, limit: Limit = 200, json: Json = False) -> None:
     """Show what a run was given, what happened in it, and what it taught."""
-    from midwatch.cli import runs
-
-    invoke(ctx, json).run(runs.show, id, limit)
+    invoke(ctx, json).run(work.runs.show, id, limit)
 
 
 @runs.command()
 def reflect(ctx: Context, id: Id, json: Json = False) -> None:
     """Draw lessons from a run now, with the model."""
-    from midwatch.cli import runs
-
-    invoke(ctx, json).run(runs.reflect, id)
+    invoke(ctx, json).run(work.runs.reflect, id)
 
 
 @runs.command("rm")
 def remove_run(ctx: Context, id: Id) -> None:
     """Delete a run and what was derived from it."""
-    from midwatch.cli import runs
-
-    invoke(ctx).run(runs.remove, id)
+    invoke(ctx).run(work.runs.remove, id)

@@ -5,10 +5,12 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
-from midwatch.cli.commands.records import memory
-from midwatch.cli.commands.root import Json, Limit, invoke
+from midwatch.cli.commands import work
+from midwatch.cli.commands.root import Json, Limit, group, invoke
 
 Text = Annotated[str, Argument(metavar="TEXT")]
+
+memory = group("memory", "Keep, find and delete what the agent remembers.")
 
 
 @memory.command()
@@ -23,9 +25,7 @@ def remember(
     json: Json = False,
 ) -> None:
     """Keep a note that every conversation can find."""
-    from midwatch.cli import memory
-
-    invoke(ctx, json).run(memory.remember, text, at, run=run, kind=kind, lane=lane, upsert_key=key)
+    invoke(ctx, json).run(work.memory.remember, text, at, run=run, kind=kind, lane=lane, upsert_key=key)
 
 
 @memory.command()
@@ -41,10 +41,8 @@ def recall(
     json: Json = False,
 ) -> None:
     """Search notes, lessons and past conversations."""
-    from midwatch.cli import memory
-
     invoke(ctx, json).run(
-        memory.recall, text, audience, since, until, kinds=tuple(kind or ()), lane=lane, limit=limit
+        work.memory.recall, text, audience, since, until, kinds=tuple(kind or ()), lane=lane, limit=limit
     )
 
 
@@ -59,25 +57,19 @@ def forget(
     json: Json = False,
 ) -> None:
     """Delete a note, run, conversation or person for good, with all that was derived from it."""
-    from midwatch.cli import memory
-
-    invoke(ctx, json).run(memory.forget, note, run, conversation, person, yes)
+    invoke(ctx, json).run(work.memory.forget, note, run, conversation, person, yes)
 
 
 @memory.command()
 def files(ctx: Context, json: Json = False) -> None:
     """List the files of memory."""
-    from midwatch.cli import memory
-
-    invoke(ctx, json).run(memory.files)
+    invoke(ctx, json).run(work.memory.files)
 
 
 @memory.command()
 def read(ctx: Context, path: Annotated[str, Argument(metavar="PATH")]) -> None:
     """Print a file of memory."""
-    from midwatch.cli import memory
-
-    invoke(ctx).run(memory.read, path)
+    invoke(ctx).run(work.memory.read, path)
 
 
 @memory.command()
@@ -87,9 +79,7 @@ def write(
     file: Annotated[Path, Argument(metavar="FILE", help="A file on this machine.")],
 ) -> None:
     """Overwrite a file of memory with FILE."""
-    from midwatch.cli import memory
-
-    invoke(ctx).run(memory.write, path, file)
+    invoke(ctx).run(work.memory.write, path, file)
 
 
 @memory.command()
@@ -99,6 +89,21 @@ def move(
     json: Json = False,
 ) -> None:
     """Bring the files on this machine's disk into the database, Redis or S3."""
-    from midwatch.cli import memory
+    invoke(ctx, json).run(work.memory.move, replace)
 
-    invoke(ctx, json).run(memory.move, replace)
+
+@memory.command()
+def history(
+    ctx: Context,
+    path: Annotated[str | None, Argument(metavar="[FILE]", help="Only this file, such as MEMORY.md.")] = None,
+    limit: Limit = 50,
+    json: Json = False,
+) -> None:
+    """List who wrote what, the newest first."""
+    invoke(ctx, json).run(work.memory.history, path, limit)
+
+
+@memory.command()
+def revert(ctx: Context, id: Annotated[int, Argument(metavar="ID", min=1, max=2**31 - 1)]) -> None:
+    """Take back one write."""
+    invoke(ctx).run(work.memory.revert, id)

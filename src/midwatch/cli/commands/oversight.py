@@ -5,41 +5,27 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
-from midwatch.cli.commands.records import calls
-from midwatch.cli.commands.root import Id, Json, group, invoke, root
+from midwatch.cli.commands import work
+from midwatch.cli.commands.root import Json, group, invoke, root
 from midwatch.cli.commands.skills import rules
 
 
 @root.command()
 def pause(ctx: Context, reason: Annotated[str, Option(help="Shown with each refusal.")] = "") -> None:
     """Refuse every write, by every agent, until `resume`."""
-    from midwatch.cli import oversight
-
-    invoke(ctx).run(oversight.switch, True, reason)
+    invoke(ctx).run(work.oversight.switch, True, reason)
 
 
 @root.command()
 def resume(ctx: Context) -> None:
     """Allow writes again."""
-    from midwatch.cli import oversight
-
-    invoke(ctx).run(oversight.switch, False, "")
-
-
-@calls.command()
-def undo(ctx: Context, id: Id, json: Json = False) -> None:
-    """Ask for the call that takes one back."""
-    from midwatch.cli import turns
-
-    invoke(ctx, json).run(turns.undo, id)
+    invoke(ctx).run(work.oversight.switch, False, "")
 
 
 @rules.command()
 def replay(ctx: Context, json: Json = False) -> None:
     """List the past calls that the rules, as they are now, would have decided differently."""
-    from midwatch.cli import oversight
-
-    invoke(ctx, json).run(oversight.replay)
+    invoke(ctx, json).run(work.oversight.replay)
 
 
 audit = group("audit", "Export and verify who asked, who decided and what ran.")
@@ -48,9 +34,7 @@ audit = group("audit", "Export and verify who asked, who decided and what ran.")
 @audit.command()
 def export(ctx: Context) -> None:
     """Print it as hash-chained lines of JSON."""
-    from midwatch.cli import oversight
-
-    invoke(ctx).run(oversight.export)
+    invoke(ctx).run(work.oversight.export)
 
 
 @audit.command()
@@ -60,6 +44,4 @@ def verify(
     file_only: Annotated[bool, Option("--file-only", help="Do not compare it with the store.")] = False,
 ) -> None:
     """Check the store's hashes, and an export against them."""
-    from midwatch.cli import oversight
-
-    invoke(ctx).run(oversight.verify, file, file_only)
+    invoke(ctx).run(work.oversight.verify, file, file_only)

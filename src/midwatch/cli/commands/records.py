@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Context, Option
 
+from midwatch.cli.commands import work
 from midwatch.cli.commands.root import (
     Id,
     Json,
@@ -18,17 +19,13 @@ approvals = group("approvals", "See and decide the calls that wait for you.")
 @approvals.command("list")
 def list_approvals(ctx: Context, json: Json = False) -> None:
     """List the open approvals, the oldest first."""
-    from midwatch.cli import listings
-
-    invoke(ctx, json).run(listings.approvals)
+    invoke(ctx, json).run(work.listings.approvals)
 
 
 @approvals.command("show")
 def show_approval(ctx: Context, id: Id, json: Json = False) -> None:
     """Show all of one approval."""
-    from midwatch.cli import listings
-
-    invoke(ctx, json).run(listings.approval, id)
+    invoke(ctx, json).run(work.listings.approval, id)
 
 
 @approvals.command()
@@ -40,9 +37,7 @@ def approve(
     json: Json = False,
 ) -> None:
     """Run the call, and go on with its turn."""
-    from midwatch.cli import turns
-
-    invoke(ctx, json).run(turns.approve, id, confirm, always)
+    invoke(ctx, json).run(work.turns.approve, id, confirm, always)
 
 
 @approvals.command()
@@ -50,17 +45,13 @@ def deny(
     ctx: Context, id: Id, reason: Annotated[str, Option(help="Told to the model.")] = "", json: Json = False
 ) -> None:
     """Refuse the call, and go on with its turn."""
-    from midwatch.cli import turns
-
-    invoke(ctx, json).run(turns.deny, id, reason)
+    invoke(ctx, json).run(work.turns.deny, id, reason)
 
 
 @approvals.command()
 def choose(ctx: Context, id: Id, option: Annotated[str, Argument(metavar="OPTION")], json: Json = False) -> None:
     """Answer a selection with an option's number, label or id, and go on with its turn."""
-    from midwatch.cli import turns
-
-    invoke(ctx, json).run(turns.choose, id, option)
+    invoke(ctx, json).run(work.turns.choose, id, option)
 
 
 calls = group("calls", "See what ran, and resolve uncertain calls.")
@@ -74,9 +65,7 @@ def list_calls(
     json: Json = False,
 ) -> None:
     """List calls, the newest first."""
-    from midwatch.cli import listings
-
-    invoke(ctx, json).run(listings.calls, uncertain, limit)
+    invoke(ctx, json).run(work.listings.calls, uncertain, limit)
 
 
 @calls.command()
@@ -89,9 +78,13 @@ def resolve(
     """Say what became of an uncertain call."""
     if ran == did_not_run:
         raise BadParameter("pass exactly one of --ran and --did-not-run.")
-    from midwatch.cli import listings
+    invoke(ctx).run(work.listings.resolve, id, ran)
 
-    invoke(ctx).run(listings.resolve, id, ran)
+
+@calls.command()
+def undo(ctx: Context, id: Id, json: Json = False) -> None:
+    """Ask for the call that takes one back."""
+    invoke(ctx, json).run(work.turns.undo, id)
 
 
 @calls.command()
@@ -101,9 +94,7 @@ def output(
     handle: Annotated[str, Argument(metavar="HANDLE")],
 ) -> None:
     """Print the whole of a large result."""
-    from midwatch.cli import listings
-
-    invoke(ctx).run(listings.output, conversation, handle)
+    invoke(ctx).run(work.listings.output, conversation, handle)
 
 
 grants = group("grants", "See and revoke what runs without asking.")
@@ -112,41 +103,13 @@ grants = group("grants", "See and revoke what runs without asking.")
 @grants.command("list")
 def list_grants(ctx: Context, json: Json = False) -> None:
     """List the grants in force."""
-    from midwatch.cli import listings
-
-    invoke(ctx, json).run(listings.grants)
+    invoke(ctx, json).run(work.listings.grants)
 
 
 @grants.command()
 def revoke(ctx: Context, id: Id) -> None:
     """Make a granted call ask again."""
-    from midwatch.cli import listings
-
-    invoke(ctx).run(listings.revoke, id)
-
-
-memory = group("memory", "Keep, find and delete what the agent remembers.")
-
-
-@memory.command()
-def history(
-    ctx: Context,
-    path: Annotated[str | None, Argument(metavar="[FILE]", help="Only this file, such as MEMORY.md.")] = None,
-    limit: Limit = 50,
-    json: Json = False,
-) -> None:
-    """List who wrote what, the newest first."""
-    from midwatch.cli import listings
-
-    invoke(ctx, json).run(listings.memory_history, path, limit)
-
-
-@memory.command()
-def revert(ctx: Context, id: Annotated[int, Argument(metavar="ID", min=1, max=2**31 - 1)]) -> None:
-    """Take back one write."""
-    from midwatch.cli import listings
-
-    invoke(ctx).run(listings.revert, id)
+    invoke(ctx).run(work.listings.revoke, id)
 
 
 logs = group("logs", "Read past conversations.")
@@ -155,9 +118,7 @@ logs = group("logs", "Read past conversations.")
 @logs.command("list")
 def list_logs(ctx: Context, limit: Limit = 20, json: Json = False) -> None:
     """List conversations, the newest first."""
-    from midwatch.cli import logs
-
-    invoke(ctx, json).run(logs.conversations, limit)
+    invoke(ctx, json).run(work.logs.conversations, limit)
 
 
 @logs.command("show")
@@ -168,9 +129,7 @@ def show_log(
     json: Json = False,
 ) -> None:
     """Show what was said, called and decided."""
-    from midwatch.cli import logs
-
-    invoke(ctx, json).run(logs.show, id, last)
+    invoke(ctx, json).run(work.logs.show, id, last)
 
 
 @logs.command()
@@ -178,6 +137,4 @@ def search(
     ctx: Context, query: Annotated[str, Argument(metavar="QUERY")], limit: Limit = 10, json: Json = False
 ) -> None:
     """Find turns by their question or answer."""
-    from midwatch.cli import logs
-
-    invoke(ctx, json).run(logs.search, query, limit)
+    invoke(ctx, json).run(work.logs.search, query, limit)

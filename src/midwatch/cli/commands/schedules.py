@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Context, Option
 
+from midwatch.cli.commands import work
 from midwatch.cli.commands.root import Json, group, invoke
 
 Label = Annotated[str, Argument(metavar="LABEL")]
@@ -14,9 +15,7 @@ schedule = group("schedule", "Have tasks done later, or again and again.")
 @schedule.command("list")
 def list_schedules(ctx: Context, json: Json = False) -> None:
     """List the schedules of every chat."""
-    from midwatch.cli import schedules
-
-    invoke(ctx, json).run(schedules.listing)
+    invoke(ctx, json).run(work.schedules.listing)
 
 
 @schedule.command()
@@ -33,38 +32,28 @@ def add(
     """Add a schedule."""
     if (cron is None) == (at is None):
         raise BadParameter("pass exactly one of --cron and --at.")
-    from midwatch.cli import schedules
-
-    invoke(ctx, json).run(schedules.add, label, task, cron, at, timezone, channel)
+    invoke(ctx, json).run(work.schedules.add, label, task, cron, at, timezone, channel)
 
 
 @schedule.command()
 def rm(ctx: Context, label: Label) -> None:
     """Remove a schedule."""
-    from midwatch.cli import schedules
-
-    invoke(ctx).run(schedules.remove, label)
+    invoke(ctx).run(work.schedules.remove, label)
 
 
 @schedule.command()
 def run(ctx: Context, label: Label, json: Json = False) -> None:
     """Run it once now, print the result, and post it."""
-    from midwatch.cli import schedules
-
-    invoke(ctx, json).run(schedules.run, label)
+    invoke(ctx, json).run(work.schedules.run, label)
 
 
 @schedule.command()
 def pause(ctx: Context, label: Label) -> None:
     """Stop its runs, and keep it."""
-    from midwatch.cli import schedules
-
-    invoke(ctx).run(schedules.pause, label)
+    invoke(ctx).run(work.schedules.pause, label)
 
 
 @schedule.command()
 def resume(ctx: Context, label: Label) -> None:
     """Start its runs again."""
-    from midwatch.cli import schedules
-
-    invoke(ctx).run(schedules.resume, label)
+    invoke(ctx).run(work.schedules.resume, label)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Context, Option
 
+from midwatch.cli.commands import work
 from midwatch.cli.commands.root import Json, group, invoke
 
 commands = group("service", "Keep `midwatch run` going under systemd or launchd.")
@@ -16,38 +17,28 @@ def install(
     env: Annotated[Path | None, Option(metavar="FILE", help="Must be the .env beside the config.")] = None,
 ) -> None:
     """Write the service for this project, as your user."""
-    from midwatch.cli import service
-
-    invoke(ctx).run(service.install, env)
+    invoke(ctx).run(work.service.install, env)
 
 
 @commands.command()
 def start(ctx: Context) -> None:
     """Start it."""
-    from midwatch.cli import service
-
-    invoke(ctx).run(service.start)
+    invoke(ctx).run(work.service.start)
 
 
 @commands.command()
 def stop(ctx: Context) -> None:
     """Stop it, letting the turns under way end."""
-    from midwatch.cli import service
-
-    invoke(ctx).run(service.stop)
+    invoke(ctx).run(work.service.stop)
 
 
 @commands.command()
 def status(ctx: Context, json: Json = False) -> None:
     """Say whether it runs. Exit 1 if not."""
-    from midwatch.cli import service
-
-    invoke(ctx, json).run(service.status)
+    invoke(ctx, json).run(work.service.status)
 
 
 @commands.command()
 def uninstall(ctx: Context) -> None:
     """Stop and remove it. The project's data stays."""
-    from midwatch.cli import service
-
-    invoke(ctx).run(service.uninstall)
+    invoke(ctx).run(work.service.uninstall)

@@ -5,9 +5,11 @@ from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
+from midwatch.cli.commands import work
 from midwatch.cli.commands.root import (
     Conversation,
     Json,
+    Limit,
     SkillsDir,
     ToolInput,
     ToolName,
@@ -21,9 +23,7 @@ tools = group("tools", "List the tools, or call one without a model.")
 @tools.command("list")
 def list_tools(ctx: Context, json: Json = False) -> None:
     """List the tools with their levels."""
-    from midwatch.cli import skills
-
-    invoke(ctx, json).run(skills.tools)
+    invoke(ctx, json).run(work.skills.tools)
 
 
 @tools.command()
@@ -31,9 +31,33 @@ def call(
     ctx: Context, tool: ToolName, input: ToolInput = "{}", conversation: Conversation = None, json: Json = False
 ) -> None:
     """Call one tool through the gate."""
-    from midwatch.cli import turns
+    invoke(ctx, json).run(work.turns.call, tool, input, conversation)
 
-    invoke(ctx, json).run(turns.call, tool, input, conversation)
+
+@tools.command()
+def search(
+    ctx: Context,
+    text: Annotated[str, Argument(metavar="TEXT")],
+    explain: Annotated[bool, Option("--explain", help="Show what each score is made of.")] = False,
+    limit: Limit = 10,
+    json: Json = False,
+) -> None:
+    """Find the tools for a request, the best first."""
+    invoke(ctx, json).run(work.finding.search, text, limit, explain)
+
+
+@tools.command("eval")
+def evaluate(
+    ctx: Context,
+    cases: Annotated[Path, Argument(metavar="CASES", help="A YAML or JSON list, each with `request` and `tools`.")],
+    limit: Annotated[
+        int | None, Option(min=1, max=1000, metavar="N", help="Count the best N. Default: routing.candidate_limit.")
+    ] = None,
+    min_recall: Annotated[float, Option(min=0, max=1, metavar="SHARE", help="Exit 1 below this recall.")] = 0,
+    json: Json = False,
+) -> None:
+    """Measure how often the search finds the tools that you expect."""
+    invoke(ctx, json).run(work.finding.evaluate, cases, limit, min_recall)
 
 
 def _pattern(help: str) -> Any:
@@ -71,12 +95,11 @@ def import_openapi(
     json: Json = False,
 ) -> None:
     """Write a file of HTTP tools from an OpenAPI document."""
-    from midwatch.cli import openapi
     from midwatch.tools.openapi.access import Connection
 
     given = Connection(base_url, auth, token_env, ca_file, allow_insecure_http)
     wanted = {"tag": tag or [], "path": path or [], "operation": operation or [], "method": method or []}
-    invoke(ctx, json).run(openapi.run, spec, output, given, wanted, schema_size)
+    invoke(ctx, json).run(work.openapi.run, spec, output, given, wanted, schema_size)
 
 
 rules = group("rules", "Ask the gate about a call.")
@@ -85,9 +108,7 @@ rules = group("rules", "Ask the gate about a call.")
 @rules.command()
 def check(ctx: Context, tool: ToolName, input: ToolInput = "{}", json: Json = False) -> None:
     """Show the verdict on a call, running nothing."""
-    from midwatch.cli import turns
-
-    invoke(ctx, json).run(turns.check, tool, input)
+    invoke(ctx, json).run(work.turns.check, tool, input)
 
 
 skill = group("skill", "Create, list and validate skills.")
@@ -96,17 +117,13 @@ skill = group("skill", "Create, list and validate skills.")
 @skill.command()
 def create(ctx: Context, name: Annotated[str, Argument(metavar="NAME")], folder: SkillsDir = None) -> None:
     """Write a working skill to start from."""
-    from midwatch.cli import skills
-
-    invoke(ctx).run(skills.create, name, folder)
+    invoke(ctx).run(work.skills.create, name, folder)
 
 
 @skill.command("list")
 def list_skills(ctx: Context, json: Json = False) -> None:
     """List the skills, broken ones included."""
-    from midwatch.cli import skills
-
-    invoke(ctx, json).run(skills.skills)
+    invoke(ctx, json).run(work.skills.skills)
 
 
 @skill.command()
@@ -117,6 +134,4 @@ def validate(
     json: Json = False,
 ) -> None:
     """Load your skills, and exit 1 if one is broken."""
-    from midwatch.cli import skills
-
-    invoke(ctx, json).run(skills.validate, name, folder)
+    invoke(ctx, json).run(work.skills.validate, name, folder)

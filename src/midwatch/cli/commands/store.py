@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
+from midwatch.cli.commands import work
 from midwatch.cli.commands.root import Json, group, invoke
 
 commands = group("store", "Back up, restore, copy and prune the store.")
@@ -16,17 +17,13 @@ Replace = Annotated[bool, Option("--replace", help="Overwrite what is there.")]
 @commands.command()
 def backup(ctx: Context, file: File, replace: Replace = False, json: Json = False) -> None:
     """Write the store and the memory of every agent to one file. They may be in use."""
-    from midwatch.cli import store
-
-    invoke(ctx, json).run(store.backup, file, replace)
+    invoke(ctx, json).run(work.store.backup, file, replace)
 
 
 @commands.command()
 def restore(ctx: Context, file: File, replace: Replace = False, json: Json = False) -> None:
     """Fill this project's store and memory from a backup."""
-    from midwatch.cli import store
-
-    invoke(ctx, json).run(store.restore, file, replace)
+    invoke(ctx, json).run(work.store.restore, file, replace)
 
 
 @commands.command()
@@ -37,17 +34,13 @@ def copy(
     json: Json = False,
 ) -> None:
     """Copy the store, with its memory, to another database."""
-    from midwatch.cli import store
-
-    invoke(ctx, json).run(store.copy, url, replace)
+    invoke(ctx, json).run(work.store.copy, url, replace)
 
 
 @commands.command()
 def key(ctx: Context, backup: Annotated[Path | None, Argument(metavar="[BACKUP]")] = None) -> None:
     """Print the generated key of this store or of a backup, for store.secret_key."""
-    from midwatch.cli import store
-
-    invoke(ctx).run(store.key, backup)
+    invoke(ctx).run(work.store.key, backup)
 
 
 @commands.command()
@@ -57,6 +50,4 @@ def prune(
     json: Json = False,
 ) -> None:
     """Delete now what store.retention says is too old. `midwatch run` does so daily."""
-    from midwatch.cli import store
-
-    invoke(ctx, json).run(store.prune, dry_run)
+    invoke(ctx, json).run(work.store.prune, dry_run)
