@@ -105,7 +105,7 @@ async def measure(size: int, at_once: int, turns: int, model: str) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--turns", type=int, default=1500)
-    parser.add_argument("--callers", type=int, nargs="+", default=[2, 32])
+    parser.add_argument("--callers", type=int, nargs="+", default=[32])
     parser.add_argument("--replicas", type=int, nargs="+", default=[1, 2])
     options = parser.parse_args()
     print(

@@ -159,6 +159,9 @@ async def test_a_machine_that_vanishes_loses_its_holds_and_its_open_transaction(
 async def test_a_writer_that_froze_within_a_statement_is_ended_by_another(project, migrated_url):
     project.configure(store=on_postgres(migrated_url) | {"takeover_seconds": 2})
     async with peer(project) as other:
+        other.runner.handle("chore", lambda key: asyncio.sleep(0))
+        # It comes due while the writer is blocked, and handing it out then waits for that writer.
+        await other.desk.store.jobs.add("chore", "k", time.time() + 1)
         with psycopg.connect(migrated_url, application_name=sessions.NAME) as frozen:
             wire = frozen.pgconn
             wire.enter_pipeline_mode()

@@ -12,7 +12,6 @@ from procrastinate.jobs import Status
 from procrastinate.manager import JobManager
 from psycopg import AsyncConnection
 from psycopg_pool import AsyncConnectionPool
-from sqlalchemy import Connection
 
 from midwatch.errors import Unavailable
 from midwatch.runner.runner import MOST_AT_ONCE, POLL_SECONDS, Runner
@@ -35,6 +34,8 @@ class Worker:
 
     async def serve(self) -> None:
         """Keeps a worker running, and gives it the jobs whose time has come or whose holder has gone."""
+        watching = Tasks()
+        watching.start(self._end_stalled())
         try:
             while True:
                 # A worker's queues are fixed, and it does not listen again after the database has restarted.
@@ -49,7 +50,15 @@ class Worker:
                     self._runner.report(error)
                 await self._rest()
         finally:
+            await watching.close()
             await self._working.close()
+
+    async def _end_stalled(self) -> None:
+        """Apart from the sweep, which waits for this process's writer, which may wait for the stalled one."""
+        while True:
+            await asyncio.sleep(self._holds.seconds / 10)
+            with suppress(Unavailable):  # the sweep reports it
+                await self._store.database.read(lambda it: postgres.end_stalled(it, self._holds.seconds))
 
     async def _rest(self) -> None:
         """A job that is due when it is enqueued needs no sweep, so a nudge matters only if the clock has jumped."""
@@ -61,12 +70,7 @@ class Worker:
 
     async def _sweep(self, kinds: Sequence[str]) -> None:
         database, jobs, digest = self._store.database, self._store.jobs, self._holds.digest
-
-        def look(connection: Connection) -> set[bytes]:
-            postgres.end_stalled(connection, self._holds.seconds)
-            return advisory.held(connection)
-
-        held = await database.read(look)
+        held = await database.read(advisory.held)
         due = await jobs.due(kinds, jobs.clock(), MOST_AT_ONCE + len(held))
         # A conversation that has a holder needs no second, who could only wait.
         due = [job for job in due if job.kind != ADVANCE or digest(job.key) not in held]
