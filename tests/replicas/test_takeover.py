@@ -3,15 +3,18 @@
 import asyncio
 import signal
 import time
+from contextlib import suppress
 
 import psycopg
 import pytest
+from psycopg_pool import AsyncConnectionPool
 from support.postgres import SECRET_KEY, on_postgres, postgres
 from support.project import until
 from support.replicas import Cable, Replica, own_folder
 
 from midwatch import MidwatchError
 from midwatch import events as e
+from midwatch.runner import worker
 from midwatch.store import open_store
 from midwatch.store import postgres as sessions
 from midwatch.store.holds import HoldLost
@@ -174,3 +177,21 @@ async def test_a_writer_that_froze_within_a_statement_is_ended_by_another(projec
                     lambda connection: connection.exec_driver_sql("INSERT INTO rates VALUES ('locked', 1)")
                 )
             frozen.close()
+
+
+async def test_it_stops_though_the_pool_swallows_the_cancellation(project, migrated_url, monkeypatch):
+    waiting, get = [], AsyncConnectionPool.getconn
+
+    async def swallowing(pool, timeout=None):
+        if not waiting:
+            waiting.append(pool)
+            with suppress(asyncio.CancelledError):  # as `wait_for` does in Python 3.11, if its result has just come
+                await asyncio.Event().wait()
+        return await get(pool, timeout)
+
+    monkeypatch.setattr(AsyncConnectionPool, "getconn", swallowing)
+    monkeypatch.setattr(worker, "STOP_SECONDS", 2)
+    project.configure(store={"url": migrated_url})
+    async with asyncio.timeout(30), peer(project):
+        await until(lambda: waiting)
+    assert waiting[0].closed

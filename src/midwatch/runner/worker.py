@@ -20,6 +20,8 @@ from midwatch.store import advisory, deferring, postgres
 from midwatch.store.advisory import AdvisoryHolds
 from midwatch.store.jobs import ADVANCE
 
+STOP_SECONDS = 5
+
 # They log every job, and a traceback for every try while the database is down.
 for _library in ("procrastinate", "psycopg.pool"):
     logging.getLogger(_library).setLevel(logging.CRITICAL)
@@ -40,7 +42,7 @@ class Worker:
             while True:
                 # A worker's queues are fixed, and it does not listen again after the database has restarted.
                 if self._working_on != (state := (self._runner.kinds, self._holds.sessions)):
-                    await self._working.close()
+                    await self._stop_working()
                     self._working_on = state
                     self._working.start(self._work(state[0]))
                 try:
@@ -51,7 +53,15 @@ class Worker:
                 await self._rest()
         finally:
             await watching.close()
-            await self._working.close()
+            await self._stop_working()
+
+    async def _stop_working(self) -> None:
+        """The pool can swallow a cancellation that comes just as it hands out a connection."""
+        for task in list(self._working):
+            if not task.cancelling():
+                task.cancel()
+            while (await asyncio.wait([task], timeout=STOP_SECONDS))[1]:
+                task.cancel()
 
     async def _end_stalled(self) -> None:
         """Apart from the sweep, which waits for this process's writer, which may wait for the stalled one."""
