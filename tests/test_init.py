@@ -1,5 +1,7 @@
 """Setting up a project. No model is contacted."""
 
+import json
+
 import pytest
 from support.command import answer, status
 
@@ -22,6 +24,7 @@ def test_existing_files_lose_nothing(midwatch, project):
         project.write(name, text)
     for _ in range(2):
         assert midwatch("init", "--yes").status == 0
+    files["config.yaml"] += f"store: {json.dumps(project.store)}\n" if project.store else ""
     files[".gitignore"] = "dist\n.env\n.midwatch/\n__pycache__/\n"
     assert {name: (project.folder / name).read_text() for name in files} == files
 

@@ -1,4 +1,7 @@
-"""The tables, the same on SQLite and PostgreSQL. A change here needs a migration."""
+"""The tables, the same on SQLite and PostgreSQL. A change here needs a migration, and then `scripts/schema`.
+
+The migrations make an index with `sqlite_where` partial on PostgreSQL too. To say so here would import its dialect.
+"""
 
 from sqlalchemy import (
     BigInteger,
@@ -64,7 +67,7 @@ inbox = Table(
     Column("payload", Text),  # cleared once the journal has it
     Column("reply_seq", Integer),
     UniqueConstraint("agent", "conversation", "key", name="inbox_key"),
-    Index("inbox_unheard", "agent", "conversation", sqlite_where=_UNHEARD, postgresql_where=_UNHEARD),
+    Index("inbox_unheard", "agent", "conversation", sqlite_where=_UNHEARD),
 )
 
 outbox = Table(
@@ -110,7 +113,7 @@ calls = Table(
     Column("undo", Text),
     Index("calls_by_conversation", "agent", "conversation"),
     Index("calls_by_age", "agent", "at"),
-    Index("calls_unsettled", "agent", "at", sqlite_where=UNSETTLED, postgresql_where=UNSETTLED),
+    Index("calls_unsettled", "agent", "at", sqlite_where=UNSETTLED),
 )
 
 _OPEN = text("decision IS NULL")
@@ -139,7 +142,7 @@ waits = Table(
     Index("waits_by_conversation", "agent", "conversation", "card"),
     Index("waits_by_decision", "agent", "decision", "decided_at"),
     Index("waits_by_fingerprint", "fingerprint"),
-    Index("waits_open", "agent", "deadline", sqlite_where=_OPEN, postgresql_where=_OPEN),
+    Index("waits_open", "agent", "deadline", sqlite_where=_OPEN),
 )
 
 grants = Table(
@@ -232,7 +235,7 @@ arrivals = Table(
     Column("address", Text),  # these two are set for a message that got no turn
     Column("ignored", Text),
     Index("arrivals_by_address", "agent", "address", "at"),
-    Index("arrivals_waiting", "agent", "lane", sqlite_where=_UNHEARD, postgresql_where=_UNHEARD),
+    Index("arrivals_waiting", "agent", "lane", sqlite_where=_UNHEARD),
     Index("arrivals_by_age", "at"),
 )
 
@@ -353,7 +356,7 @@ incidents = Table(
     Column("payload", Text, nullable=False),
     Index("incidents_by_age", "agent", "at"),
     Index("incidents_by_subject", "agent", "subject"),
-    Index("incidents_open", "agent", "closed_at", sqlite_where=UNCLOSED, postgresql_where=UNCLOSED),
+    Index("incidents_open", "agent", "closed_at", sqlite_where=UNCLOSED),
 )
 
 notes = Table(

@@ -2,11 +2,14 @@
 
 from pathlib import Path
 
-from sqlalchemy import Engine, inspect, text
+from sqlalchemy import Connection, Engine, inspect, text
 
 from midwatch.errors import PermanentError
 from midwatch.store.database import transaction
 from midwatch.store.schema import REVISION
+
+NEW_SQLITE = Path(__file__).with_name("sqlite.sql")
+"""What the migrations make of an empty database. Loading Alembic would add a third to a first command."""
 
 
 def is_current(engine: Engine) -> bool:
@@ -27,13 +30,22 @@ def revision_of(engine: Engine) -> str:
 
 def migrate(engine: Engine, revision: str = "head") -> None:
     """All or nothing. The caller keeps other processes out."""
-    from alembic import command
-    from alembic.config import Config
-
     if engine.name == "sqlite":
         with engine.connect() as connection:
             connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+    is_new = engine.name == "sqlite" and revision == "head" and not revision_of(engine)
     with engine.connect() as connection, transaction(connection):
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
-        command.upgrade(config, revision)
+        if is_new:
+            for statement in NEW_SQLITE.read_text().split(";")[:-1]:
+                connection.exec_driver_sql(statement)
+        else:
+            _upgrade(connection, revision)
+
+
+def _upgrade(connection: Connection, revision: str) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
+    command.upgrade(config, revision)
