@@ -43,13 +43,15 @@ Source = str | os.PathLike[str] | Config | None
 
 
 @asynccontextmanager
-async def open_desk(config: Source = None, *, clock: Callable[[], float] = time.time) -> AsyncIterator[Desk]:
+async def open_desk(
+    config: Source = None, *, clock: Callable[[], float] = time.time, _for_turns: bool = False
+) -> AsyncIterator[Desk]:
     """The store of a project, without its skills or its model."""
     loaded = config if isinstance(config, Config) else await asyncio.to_thread(load_config, config)
     with redacting_logs(loaded.redactor):
         given = loaded.settings.store
         opening = open_store(loaded.data_folder, given.url, loaded.agent, given.secret_key, given.takeover_seconds)
-        async with opening as store, _observed(loaded, store, clock):
+        async with opening as store, _observed(loaded, store, clock, _for_turns):
             desk = Desk(loaded, store, clock)
             try:
                 yield desk
@@ -86,7 +88,7 @@ async def open(
     """
     async with AsyncExitStack() as stack:
         config = config if isinstance(config, Config) else await asyncio.to_thread(load_project, config, agent)
-        desk = await stack.enter_async_context(open_desk(config, clock=clock))
+        desk = await stack.enter_async_context(open_desk(config, clock=clock, _for_turns=True))
         await asyncio.to_thread(moving.check, desk.memory, desk.store.database)
         toolbox = await stack.enter_async_context(open_toolbox(desk, _tools))
         _report(desk.config, toolbox)
@@ -145,12 +147,14 @@ def exported(config: Config) -> Iterator[None]:
             os.environ.pop(name, None)
 
 
-def _observed(config: Config, store: Store, clock: Callable[[], float]) -> AbstractAsyncContextManager[None]:
+def _observed(
+    config: Config, store: Store, clock: Callable[[], float], at_once: bool
+) -> AbstractAsyncContextManager[None]:
     if not (config.settings.telemetry.enabled or logging.getLogger(STEPS_LOG).level):
         return nullcontext()
     from midwatch.telemetry import observing
 
-    return observing(config, store, clock)
+    return observing(config, store, clock, at_once)
 
 
 def _take_jobs(agent: Agent, on_reply: Callable[[Reply], Awaitable[None]] | None) -> None:

@@ -19,6 +19,8 @@ class Receiver(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url, self.bodies, self.headers, self.status = f"http://127.0.0.1:{self.server_port}", [], [], 200
+        self.answers = threading.Event()
+        self.answers.set()
 
     def all(self, signal, field):
         requests = [REQUESTS[path].FromString(body) for path, body in self.bodies if path == f"/v1/{signal}"]
@@ -48,6 +50,7 @@ class _Handler(BaseHTTPRequestHandler):
         if sound:
             self.server.bodies.append((self.path, body))
             self.server.headers.append(self.headers)
+        self.server.answers.wait(30)
         self.send_response(self.server.status if sound else 400)
         self.send_header("Content-Length", "0")
         self.end_headers()

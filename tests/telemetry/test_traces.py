@@ -4,14 +4,16 @@ import json
 import re
 import subprocess
 import sys
+import threading
 
 import pytest
 from support.otlp import attributes, receiving
-from support.project import SKILL_HEAD
+from support.project import SKILL_HEAD, until
 
 from midwatch import events as e
+from midwatch.app import open_desk
 from midwatch.errors import MidwatchError
-from midwatch.messages import Completion, Text, Usage
+from midwatch.messages import Completion, Text, ToolUse, Usage
 from midwatch.models import ModelError
 from midwatch.records import Call, Conversation, Outcome, Principal, Verdict
 from midwatch.telemetry.fold import Fold
@@ -163,8 +165,40 @@ async def test_neither_a_receiver_that_refuses_nor_a_fault_in_telemetry_stops_a_
     assert re.search(r"401.* Check that .* telemetry\.otlp\.endpoint", caplog.text)
 
 
-def test_a_command_that_only_lists_sends_nothing(receiver, midwatch):
+async def test_a_receiver_that_hangs_does_not_hold_up_the_end(project, monkeypatch, caplog):
+    monkeypatch.setattr("midwatch.telemetry.pipeline.CLOSING_SECONDS", 0.05)
+    with receiving() as receiver:
+        project.configure(telemetry={"enabled": True, "otlp": {"endpoint": receiver.url}})
+        receiver.answers.clear()
+        async with project.open(ScriptedModel("Fine.")) as agent:
+            await agent.chat("hello")
+        assert re.search(r"not sent before the end. Check .* telemetry\.otlp\.endpoint", caplog.text)
+        receiver.answers.set()
+        await until(lambda: not any(it.name == "midwatch-telemetry" for it in threading.enumerate()))
+
+
+def test_a_command_that_runs_no_turn_sends_nothing_and_needs_no_variable_of_telemetry(project, receiver, midwatch):
     assert (midwatch("approvals", "list").status, receiver.bodies) == (0, [])
+    also(project, otlp={"headers": {"authorization": "${OTLP_TOKEN}"}})
+    assert midwatch("pause").status == 0
+    assert "${OTLP_TOKEN}" in midwatch("tools", "call", "ops__status", '{"service": "web"}').err
+
+
+async def test_an_expiry_that_a_listing_finds_is_exported(project, receiver, clock):
+    async with project.open() as agent:
+        await agent.invoke("ops__restart", {"service": "web"})
+    clock.advance(86_400)
+    async with open_desk(project.config, clock=clock) as desk:
+        assert await desk.approvals() == []
+    assert "wait approval ops__restart" in [it.name for it in receiver.spans]
+
+
+async def test_a_name_that_the_model_made_up_is_in_no_span_or_label(project, receiver):
+    made_up = [ToolUse("a", "private_words", {}), ToolUse("b", "private_words", {}, malformed="{")]
+    async with project.open(ScriptedModel([*made_up, RESTART, ToolUse("c", "private_words", {"a": 1})])) as agent:
+        await agent.chat("private_words", "c")
+        await agent.cancel("c")
+    assert b"execute_tool ops__restart" in receiver.raw and b"private_words" not in receiver.raw
 
 
 def test_a_read_that_began_early_cuts_no_time_off_its_request():

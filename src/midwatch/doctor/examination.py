@@ -1,7 +1,6 @@
 """Which checks there are, and what each must wait for."""
 
 import asyncio
-import dataclasses
 from collections.abc import AsyncIterator
 from functools import partial
 
@@ -9,7 +8,6 @@ from msgspec.structs import replace
 
 from midwatch.app import exported, load_project, open_desk
 from midwatch.config import Config
-from midwatch.config.telemetry import Telemetry
 from midwatch.doctor import accounts, alerts, channels, files, memory, mithai, models, serving, tools, work
 from midwatch.doctor.check import Check, warnings
 from midwatch.doctor.rounds import Part, within
@@ -62,9 +60,7 @@ async def _project(
 
 
 async def _stored(config: Config, place: str, part: Part) -> AsyncIterator[Check]:
-    # Closing an exporter waits for its receiver, which may be the thing that hangs.
-    unobserved = config.settings.model_copy(update={"telemetry": Telemetry()})
-    desk = await part.stack.enter_async_context(open_desk(dataclasses.replace(config, settings=unobserved)))
+    desk = await part.stack.enter_async_context(open_desk(config))
     yield Check("store", "ok", place)
     part.start("files", "the data folder", lambda _: files.examine(config))
     part.start("skills", "the skills' code, as it loads", partial(tools.examine, desk))

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,13 +21,22 @@ _pipelines: dict[Path, "Pipeline"] = {}
 
 
 @asynccontextmanager
-async def observing(config: Config, store: Store, clock: Callable[[], float]) -> AsyncIterator[None]:
-    """Log each step of the store's conversations, and export it if `telemetry.enabled`."""
+async def observing(config: Config, store: Store, clock: Callable[[], float], at_once: bool) -> AsyncIterator[None]:
+    """Log each step of the store's conversations, and export it if `telemetry.enabled`.
+
+    Unless `at_once`, the exporters wait for the first step: a fault in their set-up must not stop `midwatch pause`.
+    """
     async with AsyncExitStack() as stack:
         sinks = [log_span]
-        if config.settings.telemetry.enabled:
-            sinks.append((await stack.enter_async_context(_shared(config, store, clock))).take)
-        store.journal.observer = Observer(store.journal, config.settings.telemetry.capture_content, sinks)
+
+        async def export() -> None:
+            if config.settings.telemetry.enabled:
+                sinks.append((await stack.enter_async_context(_shared(config, store, clock))).take)
+
+        ready = cache(lambda: asyncio.create_task(export()))
+        if at_once:
+            await ready()
+        store.journal.observer = Observer(store.journal, config.settings.telemetry.capture_content, sinks, ready)
         yield
 
 

@@ -1,7 +1,6 @@
 """Where `telemetry.exporter` sends each signal."""
 
 import logging
-import os
 import sys
 from typing import Any, NamedTuple
 
@@ -12,8 +11,7 @@ from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SpanExporter
 from midwatch.config import Config
 from midwatch.secrets import find_secrets
 
-TIMEOUT_SECONDS = 3
-"""A command that ends waits this long for a receiver that is down."""
+FIX = "Check that an OTLP/HTTP receiver listens at telemetry.otlp.endpoint, and takes its headers."
 
 
 class Exporters(NamedTuple):
@@ -44,13 +42,12 @@ def _otlp(config: Config) -> Exporters:
     base = otlp.endpoint or config.env.get("OTEL_EXPORTER_OTLP_ENDPOINT", "").rstrip("/")
     headers = {name: value.get_secret_value() for name, value in otlp.headers.items()}
     config.redactor.keep(find_secrets((), headers))
-    timeout = None if "OTEL_EXPORTER_OTLP_TIMEOUT" in os.environ else TIMEOUT_SECONDS
 
     for kind in (OTLPSpanExporter, OTLPMetricExporter, OTLPLogExporter):
         logging.getLogger(kind.__module__).addFilter(_with_fix)
 
     def to(signal: str) -> dict[str, Any]:
-        return {"endpoint": f"{base}/v1/{signal}" if base else None, "headers": headers or None, "timeout": timeout}
+        return {"endpoint": f"{base}/v1/{signal}" if base else None, "headers": headers or None}
 
     return Exporters(
         OTLPSpanExporter(**to("traces")), OTLPMetricExporter(**to("metrics")), OTLPLogExporter(**to("logs"))
@@ -58,7 +55,7 @@ def _otlp(config: Config) -> Exporters:
 
 
 def _with_fix(record: logging.LogRecord) -> bool:
+    """A retry is not worth a line, since the export's failure gets one."""
     if record.levelno >= logging.ERROR:
-        fix = "Check that an OTLP/HTTP receiver listens at telemetry.otlp.endpoint, and takes its headers."
-        record.msg, record.args = f"{record.getMessage().rstrip('.')}. {fix}", ()
-    return True
+        record.msg, record.args = f"{record.getMessage().rstrip('.')}. {FIX}", ()
+    return not str(record.msg).startswith("Transient error")

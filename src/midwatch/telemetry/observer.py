@@ -1,9 +1,10 @@
 """Hears what a journal commits, and hands on the spans that it ends."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 
+from midwatch.errors import MidwatchError
 from midwatch.events import Entry
 from midwatch.records import Conversation
 from midwatch.store.journal import Journal
@@ -21,6 +22,8 @@ class Observer:
     journal: Journal
     with_content: bool
     sinks: Sequence[Callable[[Span], None]]
+    ready: Callable[[], Awaitable[None]]
+    """Ends once `sinks` is complete."""
     _folds: dict[str, Fold] = field(default_factory=dict)
 
     async def __call__(self, conversation: Conversation, first: int, entries: Sequence[Entry]) -> None:
@@ -28,6 +31,7 @@ class Observer:
         if not entries:
             return
         try:
+            await self.ready()
             fold = self._folds.pop(conversation.id, None)
             if not fold or fold.seq != first - 1:
                 fold = await self._caught_up(conversation, first, len(entries))
@@ -37,7 +41,8 @@ class Observer:
                     for sink in self.sinks:
                         sink(span)
         except Exception as error:
-            logger.warning("Telemetry of conversation %s was lost: %r", conversation.id, error, exc_info=True)
+            told = error if isinstance(error, MidwatchError) else repr(error)
+            logger.warning("Telemetry of conversation %s was lost: %s", conversation.id, told, exc_info=True)
             return
         current_turn.set(fold.turn)
         self._folds[conversation.id] = fold

@@ -2,10 +2,11 @@
 
 import json
 import logging
+import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from importlib.metadata import version
+from threading import Thread
 
 from opentelemetry import trace
 from opentelemetry.context import Context
@@ -26,12 +27,15 @@ from midwatch.config import Config
 from midwatch.secrets import Redactor
 from midwatch.telemetry import logs
 from midwatch.telemetry import spans as s
-from midwatch.telemetry.exporters import exporters
+from midwatch.telemetry.exporters import FIX, exporters
 from midwatch.telemetry.gauges import Watched
 from midwatch.telemetry.meters import Meters
 from midwatch.telemetry.spans import Ids, Span
 
+logger = logging.getLogger(__name__)
+
 SCOPE = "midwatch"
+CLOSING_SECONDS = 2.0
 MOST_CONTENT_CHARS = 64_000
 
 _SEVERITIES = {10: SeverityNumber.DEBUG, 20: SeverityNumber.INFO, 30: SeverityNumber.WARN, 40: SeverityNumber.ERROR}
@@ -92,8 +96,15 @@ class Pipeline:
         return generate_latest(self._registry)
 
     def close(self) -> None:
-        with ThreadPoolExecutor() as pool:  # a receiver that is down costs one timeout, and not three
-            list(pool.map(lambda close: close(), self._closers))
+        """A receiver that hangs costs one wait, and not a timeout for each batch of each signal."""
+        threads = [Thread(target=close, name="midwatch-telemetry", daemon=True) for close in self._closers]
+        deadline = time.monotonic() + CLOSING_SECONDS
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join(max(deadline - time.monotonic(), 0))
+        if any(thread.is_alive() for thread in threads):
+            logger.warning("Some telemetry was not sent before the end. %s", FIX)
 
 
 class _GivenIds(IdGenerator):
