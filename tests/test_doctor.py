@@ -1,9 +1,12 @@
 """`doctor`. Every model is scripted, and served on loopback."""
 
 import asyncio
+import sys
+import time
 
 import pytest
 
+from midwatch.doctor import Check, rounds
 from midwatch.store.jobs import ADVANCE
 from midwatch.testing.server import HttpError
 
@@ -120,3 +123,18 @@ def test_a_mithai_project_is_told_each_difference_until_its_config_settles_it(mi
 def test_a_mithai_project_that_promotes_shell_commands_is_not_told_that_it_does_not(midwatch, project):
     project.configure(adapter={"type": "cli"}, skills={"config": {"shell": {"approval_auto_promote": 3}}})
     assert "offers to stop asking" not in str(found(midwatch, "note"))
+
+
+async def test_a_machine_that_is_slow_to_import_is_not_taken_for_a_server_that_hangs(monkeypatch):
+    monkeypatch.setattr(rounds, "LOADING_SECONDS", 0)
+
+    async def slow(part):
+        for number in range(3):
+            monkeypatch.setitem(sys.modules, f"large_library_{number}", sys)
+            time.sleep(0.1)
+            await asyncio.sleep(0.001)
+        part.start("mute", "a server", lambda _: asyncio.Event().wait())
+        yield Check("model", "ok", "It answers.")
+
+    found = await rounds.within(0.1, "model", "the model", slow)
+    assert [(it.name, it.code) for it in found] == [("mute", "CHECK_TIMEOUT"), ("model", None)]

@@ -2,8 +2,9 @@
 
 import asyncio
 import logging
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 
 from midwatch.doctor.check import Check, problems
@@ -12,6 +13,9 @@ from midwatch.errors import MidwatchError
 logger = logging.getLogger(__name__)
 
 CLOSING_SECONDS = 1.0
+LOADING_SECONDS = 2.5
+"""This much importing is usual, and counts towards the limit."""
+LOOK_SECONDS = 0.5
 
 Findings = AsyncIterator[Check] | Awaitable[None]
 """The latter, of work that only starts other parts."""
@@ -72,13 +76,23 @@ async def within(
     root = Part(name, subject, AsyncExitStack())
     root.start(name, subject, work)
     try:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                while tasks := root.unfinished():
-                    await asyncio.wait(tasks)
+        await _wait(root, seconds)
         return list(root.report(seconds))
     finally:
         await asyncio.wait([asyncio.create_task(_close(root))], timeout=CLOSING_SECONDS)
+
+
+async def _wait(root: Part, seconds: float) -> None:
+    """A server cannot answer before its client is imported, so a slow machine gets that time back."""
+    clock, loading = asyncio.get_running_loop().time, 0.0
+    began = clock()
+    while (tasks := root.unfinished()) and (
+        left := began + seconds + max(loading - LOADING_SECONDS, 0) - clock()
+    ) > 0:
+        modules, since = len(sys.modules), clock()
+        await asyncio.wait(tasks, timeout=min(left, LOOK_SECONDS))
+        if len(sys.modules) > modules:
+            loading += clock() - since
 
 
 async def _close(root: Part) -> None:
