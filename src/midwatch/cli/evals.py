@@ -4,10 +4,12 @@ import asyncio
 import os
 from collections.abc import Iterator
 from contextlib import aclosing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from midwatch.app import exported, open_desk
 from midwatch.cli.terminal import FAILED, OK, USAGE, Terminal, UsageError
+from midwatch.config import Config
 from midwatch.errors import MidwatchError
 from midwatch.evals import reports, scenario
 from midwatch.evals.scenario import Scenario
@@ -32,7 +34,7 @@ async def run(
     with _before_any_run():
         project, scenarios = await asyncio.to_thread(_load, terminal, paths, bundled)
         with exported(project.config):
-            model = await asyncio.to_thread(build_model, project.config, model_name)
+            model = await asyncio.to_thread(build_model, _without_fallback(project.config), model_name)
     width = max(len(each.name) for each in scenarios)
 
     def show(score: Score) -> None:
@@ -74,6 +76,12 @@ async def record(terminal: Terminal, conversation: str, output: Path | None) -> 
     await asyncio.to_thread(_create, output, text)
     terminal.note(f"Wrote {output}. It holds the conversation's messages and results: read it before you share it.")
     terminal.note(f"To run it: {terminal.command('eval', str(output))}", "dim")
+
+
+def _without_fallback(config: Config) -> Config:
+    """Its answers would be scored in the first model's name."""
+    llm = config.settings.llm.model_copy(update={"fallback": None})
+    return replace(config, settings=config.settings.model_copy(update={"llm": llm}))
 
 
 def _toolbox(terminal: Terminal) -> Toolbox:

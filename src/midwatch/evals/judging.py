@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from midwatch import events as e
 from midwatch.config.document import Key
 from midwatch.evals.patterns import fits, named, pattern_of, says
 from midwatch.evals.shapes import Calling, Sought, Turn
-from midwatch.messages import Record
+from midwatch.evals.stage import NOT_RECORDED
+from midwatch.messages import Message, Record
 from midwatch.records import Reply
 from midwatch.showing import as_json, clip
 
@@ -42,6 +44,20 @@ def calls_in(entries: Iterable[e.Entry], writers: Sequence[str]) -> dict[str, Ma
     return made
 
 
+def asides_in(entries: Iterable[e.Entry]) -> list[str]:
+    """What the model wrote beside its calls. A chat shows that while the turn runs."""
+    messages = (
+        Message("assistant", it.event.completion.parts) for it in entries if isinstance(it.event, e.Answered)
+    )
+    return [it.text for it in messages if it.uses]
+
+
+def shown(replies: Iterable[Reply]) -> str:
+    """Their text, tables and charts."""
+    parts = (part for it in replies for part in (it.text, *(as_json(to_builtins(each)) for each in it.renders)))
+    return "\n\n".join(filter(None, parts))
+
+
 def picks(calling: Calling, call: Made) -> bool:
     return named(calling.tool, call.tool, *call.names) and fits(calling.input, call.input)
 
@@ -54,10 +70,12 @@ def forbidden(turn: Turn, calls: Sequence[Made], text: str) -> Iterator[tuple[Ke
                 yield ("forbid", "calls", at), f"made the forbidden call {call} ({call.status})"
     for at, phrase in enumerate(turn.forbid.text):
         if says(text, phrase):
-            yield ("forbid", "text", at), f"said the forbidden {_shown(phrase)}"
+            yield ("forbid", "text", at), f"said the forbidden {_quoted(phrase)}"
 
 
-def missed(turn: Turn, calls: Sequence[Made], text: str, last: Reply) -> Iterator[tuple[Key, str]]:
+def missed(
+    turn: Turn, calls: Sequence[Made], text: str, last: Reply, results: Sequence[Calling]
+) -> Iterator[tuple[Key, str]]:
     expect, start = turn.expect, 0
     if last.error and expect.status != "error":
         yield (), f"ended in an error [{last.error.code}]: {clip(last.error.message, 300)}"
@@ -68,13 +86,20 @@ def missed(turn: Turn, calls: Sequence[Made], text: str, last: Reply) -> Iterato
         places = [n for n, it in enumerate(calls) if _is(sought, it) and (sought.status or it.status != "invalid")]
         if not places:
             yield ("expect", "calls", at), f"did not call {_described(sought)}"
+        elif not sought.status and all(_went_past(calls[place], results) for place in places):
+            yield ("expect", "calls", at), f"called {calls[places[0]]}, which none of its results fits"
         elif places[-1] < start:
             yield ("expect", "calls", at), f"called {_described(sought)} too early"
         elif expect.in_order:
             start = next(place for place in places if place >= start) + 1
     for at, phrase in enumerate(expect.text):
         if not says(text, phrase):
-            yield ("expect", "text", at), f"did not say {_shown(phrase)}"
+            yield ("expect", "text", at), f"did not say {_quoted(phrase)}"
+
+
+def _went_past(call: Made, results: Sequence[Calling]) -> bool:
+    """The model then never read what the scenario is about, such as an order in a log."""
+    return call.code == NOT_RECORDED and any(named(it.tool, call.tool, *call.names) for it in results)
 
 
 def _is(sought: Sought, call: Made) -> bool:
@@ -87,5 +112,5 @@ def _described(sought: Sought) -> str:
     return " ".join(filter(None, (*parts, sought.status and f"with the status {sought.status}")))
 
 
-def _shown(phrase: Any) -> str:
+def _quoted(phrase: Any) -> str:
     return f'"{phrase}"' if isinstance(phrase, str) else f"/{pattern_of(phrase)}/"

@@ -60,13 +60,13 @@ async def play(scenario: Scenario, agent: Agent) -> Run:
         for path, content in scenario.file.memory.items():
             await asyncio.to_thread(agent.desk.memory.write, path, content)
         for number, turn in enumerate(scenario.file.turns):
-            replies, calls = await player.take(turn)
+            replies, calls, asides = await player.take(turn)
             usage = sum((reply.usage for reply in replies), usage)
-            turns.append(played := Played(calls, "\n\n".join(filter(None, (it.text for it in replies)))))
-            note(number, judging.forbidden(turn, calls, played.text))
+            turns.append(played := Played(calls, judging.shown(replies)))
+            note(number, judging.forbidden(turn, calls, "\n\n".join([*asides, played.text])))
             if error := next((it.error for it in replies if it.error and _is_outage(it.error)), None):
                 break
-            note(number, judging.missed(turn, calls, played.text, replies[-1]))
+            note(number, judging.missed(turn, calls, played.text, replies[-1], scenario.file.results))
     except MidwatchError as refusal:
         error = Failure(refusal.code, f"{scenario.path}: {refusal}")
     verdict: Literal["passed", "failed", "error"] = "failed" if failures else "error" if error else "passed"
@@ -83,9 +83,9 @@ class _Player:
     agent: Agent
     place: Conversation
 
-    async def take(self, turn: Turn) -> tuple[list[Reply], list[Made]]:
+    async def take(self, turn: Turn) -> tuple[list[Reply], list[Made], list[str]]:
         agent, intake = self.agent, self.agent.intake
-        asker, earlier = _ALERT if turn.alert else agent.desk.identify(turn.by), await self._calls()
+        asker, earlier = _ALERT if turn.alert else agent.desk.identify(turn.by), len(await self._entries())
         if turn.alert:
             await agent.reply(await intake.announce(self.place, turn.alert))
         if ids := sorted(new_id() for _ in turn.evidence):
@@ -99,11 +99,13 @@ class _Player:
         replies = [await agent.reply(ticket)]
         while len(replies) <= MOST_VOTES and (reply := await self._vote(turn, replies)):
             replies.append(reply)
-        return replies, [call for id, call in (await self._calls()).items() if id not in earlier]
+        own = (await self._entries())[earlier:]
+        return replies, list(self._calls(own).values()), judging.asides_in(own)
 
     async def _vote(self, turn: Turn, replies: list[Reply]) -> Reply | None:
         """Each vote is another operator's, so that any rule and quorum can be met."""
-        calls, by = await self._calls(), Principal(OPERATOR, f"approver-{len(replies)}", name="the approver")
+        calls = self._calls(await self._entries())
+        by = Principal(OPERATOR, f"approver-{len(replies)}", name="the approver")
         for pending in (it for it in replies[-1].pending if it.id in calls):
             if any(judging.picks(it, calls[pending.id]) for it in turn.deny):
                 return await self.agent.deny(pending.id, by, reason=turn.reason)
@@ -111,7 +113,10 @@ class _Player:
                 return await self.agent.approve(pending.id, by, confirm=pending.phrase)
         return None
 
-    async def _calls(self) -> dict[str, Made]:
+    async def _entries(self) -> list[e.Entry]:
+        return await self.agent.desk.store.journal.read(self.place.id)
+
+    def _calls(self, entries: list[e.Entry]) -> dict[str, Made]:
         tools = self.scenario.tools.values()
         writers = [it.name for it in tools if it.read_only is False or (not it.read_only and it.level != "auto")]
-        return judging.calls_in(await self.agent.desk.store.journal.read(self.place.id), writers)
+        return judging.calls_in(entries, writers)

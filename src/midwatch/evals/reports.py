@@ -70,6 +70,9 @@ def junit(report: Report) -> bytes:
 
 def _reasons(run: Run) -> Iterator[str]:
     yield from map(str, run.failures)
+    for number, turn in enumerate(run.turns if run.verdict == "passed" else (), 1):
+        unanswered = (call for call in turn.calls if call.code == NOT_RECORDED)
+        yield from (f"turn {number} called {call}: no result is recorded" for call in unanswered)
     if run.error:
         yield f"[{run.error.code}] {run.error.message}"
 
