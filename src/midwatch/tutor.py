@@ -16,7 +16,9 @@ FRESH_SECONDS = 2
 
 
 def voice(by: Principal) -> str:
-    """Whoever can send one alert can send many, so all of them are one voice."""
+    """Whoever can send one alert can send many, so all of them are one voice. So are a widget's visitors."""
+    if by.kind == "key" and not by.person:
+        return by.identity.partition(".")[0]
     return ALERTS if by.kind == "alert" else by.identity
 
 

@@ -39,10 +39,11 @@ ADMITTED = {
     "operator chat": "POST /api/trigger",
     "operator approver chat widget person": """
         GET /api/turns/{id}, GET /api/chart, GET /api/conversations, GET /api/conversations/{id},
-        POST /api/conversations/{id}/cancel, POST /api/conversations/{id}/rating,
+        POST /api/conversations/{id}/cancel,
         GET /api/approvals, GET /api/approvals/{id}, POST /api/approvals/{id}/choose,
         GET /api/account, POST /api/account/unlink
     """,
+    "operator approver chat person": "POST /api/conversations/{id}/rating",
     "operator approver chat": "POST /api/calls/{id}/undo, GET /openapi.json, POST /mcp",
     "operator approver person": "POST /api/approvals/{id}/approve, POST /api/approvals/{id}/deny",
     "operator approver": """

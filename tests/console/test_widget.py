@@ -9,7 +9,7 @@ from support.backends import PASSWORD, Davepi, use
 from support.console import in_browser, tab
 from support.drivers.http import issue
 
-from midwatch import web
+from midwatch import hindsight, web
 from midwatch.testing import ScriptedModel, call
 
 
@@ -98,3 +98,19 @@ async def test_visitors_share_a_key_and_its_rate_but_no_conversation(project):
         assert (
             await api.using(f"{await issue(api.host, 'ann', 'approver')}.visitor-{'1' * 32}").chat("hi")
         ).status == 401
+
+
+async def test_a_visitor_has_no_say_over_lessons_or_over_what_tools_are_told(project):
+    async with served(project, ScriptedModel(then=echo)) as api:
+        key, desk = await issue(api.host, "shop", "widget"), api.agent.desk
+        desk.reflects = True
+        for digit in "12":
+            visitor = api.using(f"{key}.visitor-{digit * 32}")
+            for text in ("is it up?", "no, that's wrong"):
+                await visitor.chat(text, conversation="c")
+        assert (await visitor.post("/api/conversations/c/rating", good=False)).refusal == (403, "FORBIDDEN")
+        assert (await visitor.chat("my orders", context={"customer": 7})).refusal == (403, "FORBIDDEN")
+        for each in await desk.store.history.conversations(2):
+            await hindsight.review(desk, f"{each.id}#1", patient=False)
+        runs = await desk.learning.base.read(lambda book: book.runs.find())
+    assert (len({it.audience for it in runs}), len({it.actor for it in runs})) == (2, 1)

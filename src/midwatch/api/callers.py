@@ -67,10 +67,10 @@ class Caller:
         if (bound := self.agent(None)) and set(agents) != {bound}:
             raise self._forbidden("read every agent's metrics", "Use a key that was made without --agent.")
 
-    def check_impersonal(self) -> None:
-        """Of a route that is for programs. A widget's key lies in a page, where anyone can read it."""
+    def check_impersonal(self, what: str = "do anything but chat") -> None:
+        """Of what is for programs. A widget's key lies in a page, where anyone can read it."""
         if self.key and self.key.role == "widget":
-            raise self._forbidden("do anything but chat", "Use a key of another role.")
+            raise self._forbidden(what, "Use a key of another role.")
 
     def check_alerts(self) -> None:
         if self.signed_in_to or (self.key and self.key.role != "alerts"):

@@ -30,6 +30,8 @@ async def chat(
     body = await read(request, Chat)
     visit = Visit.of(request, body.agent or agent)
     visit.caller.check_chats()
+    if body.context is not None:
+        visit.caller.check_impersonal("send `context`, which tools take for a program's word")
     if last_event:  # a client that reconnects by itself sends its whole request again
         return (await Turn.find(request, last_event.partition(".")[0])).as_stream(last_event)
     key, by = key_for(visit, key), visit.caller.principal

@@ -52,6 +52,7 @@ async def cancel(visit: Visiting, id: str) -> Response:
 @router.post("/{id:path}/rating", **described({200: Rated}, 400, 403, 404, 409, 413, body=Rate))
 async def rate(visit: Visiting, id: str, request: Request) -> Response:
     """Say how an answer turned out, for the agent to learn from."""
+    visit.caller.check_impersonal("rate answers")  # enough thumbs retire a lesson for everyone
     place, body = await visit.conversation(id), await read(request, Rate)
     return answer(
         Rated(await visit.agent.rate(place.id, body.good, body.why, turn=body.turn, by=visit.caller.principal))
