@@ -199,3 +199,10 @@ async def test_a_broken_skill_is_reported_with_file_and_line_and_the_others_load
             agent.toolbox.get("mine__go")
         assert (await agent.invoke("ops__ping", {"service": "a"})).status == "completed"
     assert "The skill mine is not loaded" in caplog.text
+
+
+async def test_a_dynamic_tool_whose_resolver_is_missing_or_nested_is_told_of(project, caplog):
+    code = "def handle(n, i, c):\n    def resolve_human(n, i, c): pass"
+    project.skill("mine", listed(code, ', "human": "dynamic"'))
+    async with project.open():
+        assert "go is dynamic and has no resolver, so it always asks. Define resolve_human" in caplog.text

@@ -7,6 +7,12 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+from support.explaining import why
+
+from midwatch import app, host
+from midwatch.errors import MidwatchError
+from midwatch.messages import Completion, Text, Usage
+from midwatch.testing import ScriptedModel
 
 ROOT = Path(__file__).parent.parent
 
@@ -19,6 +25,7 @@ A provider or an auth mode is misspelt | error | accounts/test_davepi_example a_
 Slack is on and lacks a token or its secret | error | accounts/test_davepi_example a_start_that_fails_names_its_cause_and_fix
 Every restart signs browsers out | impossible | accounts/test_davepi_example no_session_secret_is_needed_and_only_a_new_one_signs_browsers_out
 A variable's name is sent in place of its value | impossible | test_config an_unset_variable_fails_only_the_skill_that_uses_it
+A token's variable is not set | error | test_troubleshooting an_unset_token_stops_the_start_with_its_line_and_variable
 The config is not valid YAML | error | test_config a_file_that_cannot_be_used_says_where_and_why
 The config has wrong values | doctor | test_doctor all_config_errors_are_listed_with_their_lines
 A relative path depends on the working directory | impossible | test_config a_relative_path_starts_at_the_config_and_one_that_exists_only_here_is_an_error
@@ -32,6 +39,7 @@ Two skills have one name | impossible | test_skills the_later_path_wins_and_a_sk
 A tool is never called | explain | test_explain with_many_tools_it_tells_which_matched
 A handler returns something that is not text | impossible | test_skills whatever_a_handler_returns_or_raises_becomes_a_result
 A resolver that would ask is not consulted | impossible | test_skills resolve_human_decides_when_dynamic_only_raises_otherwise_and_fails_closed
+A tool always asks, since its resolver is not found | error | test_skills a_dynamic_tool_whose_resolver_is_missing_or_nested_is_told_of
 A skill's settings arrive empty | error | test_config config_for_a_misspelt_skill_warns
 
 # Chats
@@ -39,7 +47,7 @@ Nothing answers, since nothing runs | doctor | test_doctor_subsystems it_tells_w
 The bot is not in the channel, or lacks a scope or its app token | doctor | channels/test_slack_setup each_fault_of_a_set_up_is_named
 The bot's token was rotated | error | channels/test_slack_transports a_bad_token_stops_the_start_and_is_named
 The signing secret is wrong | error | channels/test_slack_transports only_a_fresh_and_true_signature_is_let_in
-Slack sends no events, or to another address | explain | test_explain what_is_not_there_is_an_error_with_its_fix
+Slack sends no events, or to another address | explain | test_troubleshooting a_message_that_never_arrived_is_laid_to_the_process_the_events_or_the_secret
 A Slack message gets no answer | explain | channels/test_ignored slack_tells_each_message_that_it_left_alone
 A Telegram message gets no answer | explain | channels/test_ignored telegram_tells_each_message_that_it_left_alone
 Every message gets an answer | explain | channels/test_ignored a_message_that_needed_no_mention_names_the_setting
@@ -63,6 +71,7 @@ A model's failure passes for no match | impossible | test_tool_search a_model_th
 A request in another language finds no tool | impossible | test_tool_search an_arabic_request_reaches_an_english_tool_and_the_next_needs_no_search
 A direct call works and chat does not | error | http_tools/test_files where_invoke_works_and_chat_does_not_the_missing_model_is_named
 The cache misses: it is off, or the tools or the persona changed | explain | test_explain each_miss_of_the_cache_has_its_cause
+The cache misses: each turn starts afresh, or memory was rewritten | explain | test_troubleshooting a_prompt_that_was_built_anew_has_its_cause
 The cache misses: a pause, or a provider that has none | explain | test_explain a_miss_with_an_unchanged_prompt_is_laid_to_time_size_or_provider
 
 # Approvals and choices
@@ -135,6 +144,36 @@ def test_each_symptom_has_its_test():
     assert [symptom for symptom, _, test in rows if test.split()[1] not in named_in(test.split()[0])] == []
 
 
+def test_a_message_that_never_arrived_is_laid_to_the_process_the_events_or_the_secret(midwatch):
+    said = midwatch("explain", "https://acme.slack.com/archives/C0123ABCD/p1712345678000100").err
+    assert all(it in said for it in ("never arrived", "midwatch doctor", "slack manifest", "signing secret"))
+
+
+async def test_an_unset_token_stops_the_start_with_its_line_and_variable(project):
+    project.write(
+        "config.yaml", "adapter:\n  slack:\n    bot_token: ${NO_TOKEN}\n    api_url: http://127.0.0.1:1\n"
+    )
+    with pytest.raises(MidwatchError, match=r"config.yaml:3: adapter.slack.bot_token needs \$\{NO_TOKEN\}.* \.env"):
+        async with host.serve(app.load_project(project.config)):
+            pass
+
+
+async def test_a_prompt_that_was_built_anew_has_its_cause(project, clock):
+    async def asked():
+        await agent.chat("hello", "inc")
+        return await why(agent, "cache")
+
+    project.configure(sessions={"idle_seconds": 5})
+    project.write("memory/MEMORY.md", "Old.")
+    missing = Completion((Text("ok"),), usage=Usage(cache_write_tokens=5000))
+    async with project.open(ScriptedModel(then=missing)) as agent:
+        assert "the conversation's first" in await asked()
+        project.write("memory/MEMORY.md", "New.")
+        assert "text was changed in MEMORY.md" in await asked()
+        clock.advance(6)
+        assert "idle for sessions.idle_seconds" in await asked()
+
+
 @pytest.fixture
 def write_page(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "scripts/codes")
@@ -143,6 +182,7 @@ def write_page(monkeypatch):
 
 def test_the_page_has_every_code_as_the_source_has_it_now(write_page):
     assert write_page(ROOT, check=True) == []
+    assert not re.findall(r"⟨…⟩|\*\* \w+ ⟨[^⟩]*⟩\.\n", (ROOT / "docs/troubleshooting.md").read_text())
 
 
 SOURCE = """

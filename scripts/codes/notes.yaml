@@ -14,6 +14,9 @@ AUTH_REJECTED:
 BAD_REQUEST:
   cause: A field or a parameter of an HTTP request is missing or has a wrong value. The message names it.
   fix: Correct it. `/openapi.json` describes each request.
+BODY_TOO_LARGE:
+  cause: A request, a form, a batch of alerts or a call's input is past a limit on its size or nesting. The message names the limit.
+  fix: Send less, or send it in parts (in Alertmanager, set max_alerts). `ui.max_body_bytes` sets the limit on a request.
 CALL_CANCELLED:
   cause: Someone cancelled the turn before this call ran.
   fix: Ask again if it is still wanted.

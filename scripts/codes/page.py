@@ -17,6 +17,7 @@ MOST_CAUSES = 6
 
 _ADVICE = re.compile(r"(?<=\.) (?=(?:Ask|Check|Raise|Rephrase|Run|Say|Set|Try|Use) )")
 _UNKNOWN = re.compile("⟨[^⟩]*⟩")
+_BARE = re.compile(r"(\w+) ⟨[^⟩]*⟩\.")
 
 
 def entries(root: Path) -> tuple[dict[str, list[tuple[str, str]]], list[str]]:
@@ -27,7 +28,7 @@ def entries(root: Path) -> tuple[dict[str, list[tuple[str, str]]], list[str]]:
     for code, messages in sorted(said.items()):
         note = notes.get(code, {})
         pairs = [(note.get("cause", cause), note.get("fix", fix)) for cause, fix in starmap(_parted, messages)]
-        found[code] = [(_sentence(code, cause), fix) for cause, fix in pairs if _says(cause) and _says(fix)]
+        found[code] = [_plain(code, cause, fix) for cause, fix in pairs if _says(cause) and _says(fix)]
         if not found[code]:
             where = next(iter(messages.values()))
             problems.append(
@@ -44,6 +45,14 @@ def _parted(cause: str, fix: str) -> tuple[str, str]:
 
 def _says(text: str) -> bool:
     return bool(re.search(r"[A-Za-z]{2}", _UNKNOWN.sub("", text)))
+
+
+def _plain(code: str, cause: str, fix: str) -> tuple[str, str]:
+    """With words in place of a placeholder that would tell a reader nothing."""
+    if bare := _BARE.fullmatch(fix):
+        fix = f"{bare[1]} what the message names."
+    cause, fix = (it.replace("⟩⟨…⟩", "⟩").replace("⟨…⟩", "⟨details⟩") for it in (_sentence(code, cause), fix))
+    return cause, fix
 
 
 def _sentence(code: str, cause: str) -> str:

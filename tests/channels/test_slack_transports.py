@@ -50,7 +50,7 @@ def codes(driver):
     return [trouble.code for trouble in driver.host.troubles()]
 
 
-async def test_only_a_fresh_and_true_signature_is_let_in(project, http):
+async def test_only_a_fresh_and_true_signature_is_let_in(project, http, caplog):
     body, model = event(), ScriptedModel(then="Hello.")
     forged = [
         {},
@@ -67,6 +67,7 @@ async def test_only_a_fresh_and_true_signature_is_let_in(project, http):
             assert (status, answer["error"]["code"]) == (401, "SLACK_BAD_SIGNATURE")
         await http.shown(await http.say("signed"), "Hello.")
     assert len(model.requests) == 1
+    assert caplog.text.count("Check signing_secret") == 1
 
 
 async def test_a_malformed_body_gets_a_400(project, http):

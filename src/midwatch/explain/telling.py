@@ -120,6 +120,6 @@ def _nothing(name: str | None) -> MidwatchError:
         "NOTHING_TO_EXPLAIN",
         f"{cause}, and no chat message was turned away in the last week.",
         "`midwatch logs list` has the conversations. A chat message that is in neither place never arrived: "
-        "`midwatch doctor` checks the process and the channel, and `midwatch slack manifest` has the events "
-        "that a Slack app must subscribe to.",
+        "`midwatch doctor` checks the process and the channel, `midwatch slack manifest` has the events "
+        "that a Slack app must subscribe to, and the log of `midwatch run` tells of a wrong signing secret.",
     )

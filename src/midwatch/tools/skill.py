@@ -176,6 +176,10 @@ class _Exports:
             if missing := [key for key in _KEYS[:3] if entry.get(key) is None]:
                 raise self._problem(name, f"tool {number} has no {' or '.join(missing)}.", "Add it.")
             self._check_keys(name, entry, _KEYS, name)
+            if entry.get("human") == "dynamic" and not self.names.get("resolve_human"):
+                cause = f"{name} is dynamic and has no resolver, so it always asks."
+                fix = "Define resolve_human(name, input, ctx) at the top level of tools.py."
+                self.skill.warnings.append(self._problem(name, cause, fix))
             yield self._tool(entry, self._handler(name), self._resolver(name, entry.get("human")))
 
     def _handler(self, name: str) -> Callable[..., Any]:

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import logging
+import time
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from typing import Any
@@ -20,8 +22,11 @@ from midwatch.errors import MidwatchError, Unavailable
 from midwatch.slack.api import Api
 from midwatch.slack.manifest import PATH
 
+logger = logging.getLogger(__name__)
+
 MOST_BYTES = 2**20
 BODY_SECONDS = 10
+QUIET_SECONDS = 300
 
 _STATUSES = {"REQUEST_MALFORMED": 400, "SLACK_BAD_SIGNATURE": 401, "REQUEST_TOO_LARGE": 413}
 
@@ -30,7 +35,7 @@ class Webhook:
     def __init__(self, api: Api, settings: SlackHttp) -> None:
         self._settings, self._verifier = settings, SignatureVerifier(api.secret("signing_secret"))
         self._receiver: Receiver | None = None
-        self._stack = AsyncExitStack()
+        self._stack, self._quiet_until = AsyncExitStack(), 0.0
         self.router = APIRouter()
         self.router.add_api_route(PATH, self._respond, methods=["POST"], include_in_schema=False)
 
@@ -72,7 +77,12 @@ class Webhook:
         stamp, signature = (request.headers.get(f"x-slack-{it}", "") for it in ("request-timestamp", "signature"))
         if len(stamp) > 20 or not self._verifier.is_valid(body, stamp, signature):
             cause = "The signature is missing or wrong, or its timestamp is more than five minutes off."
-            raise MidwatchError("SLACK_BAD_SIGNATURE", cause, "Check signing_secret and this machine's clock.")
+            error = MidwatchError("SLACK_BAD_SIGNATURE", cause, "Check signing_secret and this machine's clock.")
+            # Only Slack reads the answer. But anyone can send such a request, so not each gets a line.
+            if signature and time.monotonic() > self._quiet_until:
+                self._quiet_until = time.monotonic() + QUIET_SECONDS
+                logger.warning("A request to %s was refused. %s [%s]", PATH, error, error.code)
+            raise error
         try:
             is_form = request.headers.get("content-type", "").startswith("application/x-www-form-urlencoded")
             text = parse_qs(body.decode(), max_num_fields=100).get("payload", [""])[0] if is_form else body
