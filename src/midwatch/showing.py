@@ -38,6 +38,11 @@ def _escape(match: re.Match[str]) -> str:
     return match[0] if match[0].isprintable() else ascii(match[0])[1:-1]
 
 
+def cut(text: str, most: int) -> str:
+    """Its start, as it is. `clip` also makes it one line that is safe to show."""
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
 def clip(text: str, width: int) -> str:
     """The start of `text`, on one line."""
     line = exact(" ".join(text[: width * 10].split()))
@@ -61,6 +66,14 @@ def _inert(text: str) -> str:
 
 def as_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else as_json(value)
+
+
+def named_call(tool: str, input: Mapping[str, Any], width: int) -> str:
+    return clip(f"{tool} {as_json(input)}", width)
 
 
 def pairs(values: Mapping[str, Any]) -> list[str]:
@@ -103,3 +116,7 @@ def spent(usage: Usage) -> str:
     cached = f" ({usage.cache_read_tokens:,} cached)" if usage.cache_read_tokens else ""
     sent = usage.tokens - usage.output_tokens
     return f"{dollars(usage.cost)} · {sent:,} tokens in{cached}, {usage.output_tokens:,} out"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -14,7 +14,7 @@ from msgspec import Struct
 from midwatch.conditions import Condition, Unknown, converted
 from midwatch.errors import MidwatchError
 from midwatch.secrets import Redactor
-from midwatch.showing import as_json
+from midwatch.showing import as_json, as_text, cut
 from midwatch.store.alerts import Alert
 
 T = TypeVar("T")
@@ -166,18 +166,14 @@ class _Cleaner:
         self._done: dict[tuple[str, str], tuple[str, str]] = {}
 
     def text(self, text: str, most: int) -> str:
-        return _cut(self._field("", text)[1], most)
+        return cut(self._field("", text)[1], most)
 
     def fields(self, given: Mapping[str, Any], most: int) -> dict[str, str]:
         kept = islice(((name, it) for name, it in given.items() if it is not None and it != ""), MOST_FIELDS)
-        clean = (self._field(name, it if isinstance(it, str) else as_json(it)) for name, it in kept)
-        return {_cut(name, NAME_CHARS): _cut(value, most) for name, value in clean}
+        clean = (self._field(name, as_text(it)) for name, it in kept)
+        return {cut(name, NAME_CHARS): cut(value, most) for name, value in clean}
 
     def _field(self, name: str, value: str) -> tuple[str, str]:
         if (name, value) not in self._done:
             [self._done[name, value]] = self._redactor.data({name: value}).items()
         return self._done[name, value]
-
-
-def _cut(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most - 1]}…"

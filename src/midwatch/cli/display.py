@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from midwatch.cli.terminal import Terminal
 from midwatch.progress import CallBegan, CallEnded, Progress, Retrying, Token
 from midwatch.records import Call, Render
-from midwatch.showing import as_json, clip
+from midwatch.showing import clip, named_call
 
 
 def named(call: Call, width: int = 160) -> str:
-    return clip(f"{call.tool} {as_json(call.input)}" if call.input else call.tool, width)
+    return named_call(call.tool, call.input, width) if call.input else clip(call.tool, width)
 
 
 async def show_renders(terminal: Terminal, renders: list[Render]) -> None:

@@ -11,7 +11,7 @@ from midwatch.cli import card
 from midwatch.cli.terminal import Terminal
 from midwatch.errors import MidwatchError, suggest
 from midwatch.records import Pending, when
-from midwatch.showing import as_json, clip, visible
+from midwatch.showing import clip, named_call, visible
 from midwatch.store.ledger import WaitRow
 
 
@@ -24,7 +24,7 @@ async def approvals(terminal: Terminal) -> None:
             "proposal" if row.wait.kind == "proposal" else row.wait.verdict.level,
             _within(row.wait.deadline - now) if row.wait.deadline else "-",
             row.conversation,
-            _call(row.wait.call.tool, row.wait.prepared.input),
+            named_call(row.wait.call.tool, row.wait.prepared.input, 100),
         )
         for row in found
     ]
@@ -52,7 +52,8 @@ async def calls(terminal: Terminal, uncertain: bool, limit: int) -> None:
     async with open_desk(terminal.config) as desk:
         found = await desk.calls(uncertain=uncertain, limit=limit)
     rows = [
-        (call.id, when(call.at), call.status, call.conversation, _call(call.tool, call.input)) for call in found
+        (call.id, when(call.at), call.status, call.conversation, named_call(call.tool, call.input, 100))
+        for call in found
     ]
     empty = "No call is uncertain." if uncertain else "Nothing has been called yet."
     terminal.listing(found, "ID WHEN STATUS CONVERSATION CALL", rows, empty)
@@ -85,7 +86,10 @@ async def output(terminal: Terminal, conversation: str, handle: str) -> None:
 async def grants(terminal: Terminal) -> None:
     async with open_desk(terminal.config) as desk:
         found = await desk.grants()
-    rows = [(each.id, when(each.expires_at), each.asker, each.by, _call(each.tool, each.input)) for each in found]
+    rows = [
+        (each.id, when(each.expires_at), each.asker, each.by, named_call(each.tool, each.input, 100))
+        for each in found
+    ]
     terminal.listing(found, "ID UNTIL FOR BY CALL", rows, "There are no grants.")
 
 
@@ -98,10 +102,6 @@ async def revoke(terminal: Terminal, id: str) -> None:
 def _approval(row: WaitRow) -> dict[str, Any]:
     decided = {"decision": row.decision, "decided_by": [str(each) for each in row.decided_by]}
     return {**asdict(Pending.of(row.wait)), "conversation": row.conversation, "at": row.at, **decided}
-
-
-def _call(tool: str, input: dict[str, Any]) -> str:
-    return clip(f"{tool} {as_json(input)}", 100)
 
 
 def _within(seconds: float) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from midwatch.cli.terminal import FAILED, OK, Terminal
 from midwatch.records import Failure
-from midwatch.showing import exact
+from midwatch.showing import counted, exact
 from midwatch.tools.openapi.access import Connection
 from midwatch.tools.openapi.importing import Report, import_openapi
 
@@ -39,13 +39,13 @@ def _show(terminal: Terminal, report: Report) -> None:
     for reason, operations in reasons.items():
         terminal.say(exact(f"Skipped {len(operations)} {reason}"), *(f"  {exact(each)}" for each in operations))
     for note, count in Counter(note for tool in report.tools for note in tool.notes).items():
-        terminal.say(exact(f"{note} ({_tools(count)})"))
+        terminal.say(exact(f"{note} ({counted(count, 'tool')})"))
     if not report.tools:
         return
     effects = Counter(tool.effect for tool in report.tools)
     counts = ", ".join(f"{effects[effect]} {words}" for effect, words in _EFFECTS.items() if effects[effect])
     terminal.say(
-        f"Wrote {_tools(len(report.tools))} to {report.file}: {counts}.",
+        f"Wrote {counted(len(report.tools), 'tool')} to {report.file}: {counts}.",
         exact(f"They call {', '.join(report.servers)}."),
         *["They send no credentials. If the API wants some, import it again with --auth."] * report.anonymous,
         "",
@@ -54,7 +54,3 @@ def _show(terminal: Terminal, report: Report) -> None:
         *([f"  set {', '.join(report.variables)} in .env or the environment"] if report.variables else []),
         f"  run {terminal.command('tools', 'list')}",
     )
-
-
-def _tools(count: int) -> str:
-    return f"{count} tool{'s' * (count != 1)}"

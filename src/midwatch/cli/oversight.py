@@ -7,7 +7,7 @@ from midwatch import audit
 from midwatch.app import open_desk
 from midwatch.cli.terminal import Terminal
 from midwatch.records import when
-from midwatch.showing import as_json, clip
+from midwatch.showing import named_call
 
 
 async def switch(terminal: Terminal, paused: bool, reason: str) -> None:
@@ -18,7 +18,7 @@ async def switch(terminal: Terminal, paused: bool, reason: str) -> None:
 async def replay(terminal: Terminal) -> None:
     async with open_desk(terminal.config) as desk:
         count, changes = await audit.replay(desk)
-    rows = [(it.id, when(it.at), it.then, it.now, clip(f"{it.tool} {as_json(it.input)}", 70)) for it in changes]
+    rows = [(it.id, when(it.at), it.then, it.now, named_call(it.tool, it.input, 70)) for it in changes]
     terminal.listing(changes, "ID WHEN THEN NOW CALL", rows, "No decision would have been different.")
     terminal.note(f"Calls judged again: {count:,}. Different: {len(changes):,}.", "dim")
 

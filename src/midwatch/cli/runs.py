@@ -9,7 +9,7 @@ from midwatch.cli.lessons import show_lessons
 from midwatch.cli.terminal import Terminal
 from midwatch.experience import Run
 from midwatch.records import when
-from midwatch.showing import clip, pairs, table
+from midwatch.showing import clip, counted, pairs, table
 
 
 async def listing(terminal: Terminal, /, limit: int, **filters: Any) -> None:
@@ -70,7 +70,7 @@ async def reflect_on_all(terminal: Terminal) -> None:
     if terminal.json:
         terminal.emit([{"run": run.id, "lessons": run.stored} for run in runs])
     elif runs:
-        terminal.say(*(f"{run.id}: {run.stored} lesson{'s' * (run.stored != 1)}" for run in runs))
+        terminal.say(*(f"{run.id}: {counted(run.stored, 'lesson')}" for run in runs))
     else:
         terminal.note("There was nothing to reflect on.")
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import re2
 
-from midwatch.showing import as_json
+from midwatch.showing import as_text
 
 T = TypeVar("T")
 
@@ -35,12 +35,12 @@ def check_patterns(value: T) -> T:
 def fits(wanted: Any, value: Any) -> bool:
     """An object may have more fields than are wanted, and 3 fits "3"."""
     if (pattern := pattern_of(wanted)) is not None:
-        return bool(re2.search(pattern, _text(value), _OPTIONS))
+        return bool(re2.search(pattern, as_text(value), _OPTIONS))
     if isinstance(wanted, dict):
         return isinstance(value, dict) and all(key in value and fits(it, value[key]) for key, it in wanted.items())
     if isinstance(wanted, list):
         return isinstance(value, list) and len(wanted) == len(value) and all(map(fits, wanted, value))
-    return bool(wanted == value) or _text(wanted) == _text(value)
+    return bool(wanted == value) or as_text(wanted) == as_text(value)
 
 
 def says(text: str, phrase: Any) -> bool:
@@ -51,7 +51,3 @@ def says(text: str, phrase: Any) -> bool:
 
 def named(patterns: Iterable[str], *names: str) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns for name in names)
-
-
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else as_json(value)

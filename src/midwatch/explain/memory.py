@@ -12,7 +12,7 @@ from midwatch.explain.records import Finding
 from midwatch.explain.turns import Turn
 from midwatch.memory.profiles import PROFILE
 from midwatch.memory.standing import OUTGROWN
-from midwatch.showing import clip
+from midwatch.showing import clip, counted
 
 _RETRIEVED = re.compile(re.escape(prompt.MARK) + r"(MEMORY\.md (now also )?says|A playbook may apply):")
 _PROFILE = f"## {PROFILE}, of "
@@ -42,7 +42,7 @@ def standing(turn: Turn, config: Config) -> Iterator[Finding]:
 def _history(turn: Turn) -> Finding:
     if turn.earlier:
         summary = ", the older ones as a summary" * turn.summarised
-        return Finding("ok", f"The model had the {turn.earlier} earlier turn{'s' * (turn.earlier > 1)}{summary}.")
+        return Finding("ok", f"The model had the {counted(turn.earlier, 'earlier turn')}{summary}.")
     if any(it.reason == "no_history" for it in turn.each(e.EpochStarted)):
         fix = "See sessions.max_history and sessions.keep_history."
         return Finding("warning", "The model had no earlier turn, since the config keeps no history.", fix)

@@ -6,7 +6,7 @@ from midwatch import events as e
 from midwatch.explain.records import Finding, Step, StepKind
 from midwatch.explain.turns import Turn
 from midwatch.messages import Usage
-from midwatch.showing import duration, spent
+from midwatch.showing import counted, duration, spent
 
 _KINDS: dict[StepKind, str] = {
     "model": "the model",
@@ -60,7 +60,7 @@ def findings(turn: Turn, steps: list[Step], seconds: float) -> Iterator[Finding]
     yield Finding("ok", f"{duration(seconds)} in all{': ' * bool(told)}{told}.")
     if turn.requests:
         usage, count = sum((it.usage for it in turn.requests if it.usage), Usage()), len(turn.requests)
-        yield Finding("ok", f"{spent(usage)}, in {count} request{'s' * (count > 1)}.")
+        yield Finding("ok", f"{spent(usage)}, in {counted(count, 'request')}.")
 
 
 def _covered(steps: Iterable[Step]) -> float:

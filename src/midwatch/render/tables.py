@@ -55,7 +55,7 @@ def start(table: Table, rows: int, room: int, width: int = SHOWN_COLUMNS) -> Tab
 
 
 def _cut(value: Any) -> Any:
-    return value if len(text := _text(value)) <= SHOWN_CELL_CHARS else f"{text[: SHOWN_CELL_CHARS - 1]}…"
+    return value if len(text := _text(value)) <= SHOWN_CELL_CHARS else showing.cut(text, SHOWN_CELL_CHARS)
 
 
 def _values(table: Table) -> list[list[Any]]:
@@ -64,4 +64,4 @@ def _values(table: Table) -> list[list[Any]]:
 
 
 def _text(value: Any) -> str:
-    return "" if value is None else value if isinstance(value, str) else showing.as_json(value)
+    return "" if value is None else showing.as_text(value)

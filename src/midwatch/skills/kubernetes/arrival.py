@@ -4,10 +4,11 @@ import hashlib
 import json
 
 from midwatch.errors import MidwatchError
+from midwatch.showing import counted
 from midwatch.skills.kubernetes import diffs, names, workloads
 from midwatch.skills.kubernetes.cluster import Cluster, Object
 from midwatch.skills.kubernetes.failures import NOT_FOUND
-from midwatch.skills.kubernetes.shapes import counted, seconds_since
+from midwatch.skills.kubernetes.shapes import seconds_since
 from midwatch.skills.kubernetes.troubles import grouped
 from midwatch.tools import Result
 

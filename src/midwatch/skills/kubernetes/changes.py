@@ -7,12 +7,12 @@ from datetime import UTC, datetime
 from typing import Any
 
 from midwatch.errors import MidwatchError, suggest
+from midwatch.showing import counted
 from midwatch.skills.kubernetes import diffs, workloads
 from midwatch.skills.kubernetes.cluster import Cluster, Object
 from midwatch.skills.kubernetes.failures import FORBIDDEN, NOT_FOUND
 from midwatch.skills.kubernetes.names import bad_input
 from midwatch.skills.kubernetes.patching import patch
-from midwatch.skills.kubernetes.shapes import counted
 from midwatch.skills.kubernetes.writing import Write, address
 from midwatch.tools import Next
 

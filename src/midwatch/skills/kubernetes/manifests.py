@@ -8,12 +8,12 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from midwatch.errors import MidwatchError
+from midwatch.showing import counted
 from midwatch.skills.kubernetes import diffs, names
 from midwatch.skills.kubernetes.arrival import WITH_PODS
 from midwatch.skills.kubernetes.cluster import Cluster, Object
 from midwatch.skills.kubernetes.failures import NOT_FOUND
 from midwatch.skills.kubernetes.patching import patch
-from midwatch.skills.kubernetes.shapes import counted
 from midwatch.skills.kubernetes.writing import Write, address, check_of, place, send
 from midwatch.tools import Next
 

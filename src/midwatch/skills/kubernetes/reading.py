@@ -8,10 +8,11 @@ from typing import Any
 
 from midwatch.errors import MidwatchError
 from midwatch.secrets import names_a_secret
+from midwatch.showing import counted
 from midwatch.skills.kubernetes import names, workloads
 from midwatch.skills.kubernetes.cluster import Cluster, Object
 from midwatch.skills.kubernetes.failures import FORBIDDEN
-from midwatch.skills.kubernetes.shapes import Event, Pod, age, counted
+from midwatch.skills.kubernetes.shapes import Event, Pod, age
 from midwatch.skills.kubernetes.troubles import trouble
 from midwatch.tools import Context, Result
 

@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
+from midwatch.showing import counted
 from midwatch.skills.kubernetes import diffs, workloads
 from midwatch.skills.kubernetes.cluster import Object
 from midwatch.skills.kubernetes.findings import DETAILED, Findings, Key
 from midwatch.skills.kubernetes.fitting import clip, head, log_end, shares, size
-from midwatch.skills.kubernetes.shapes import Event, Node, age, counted, seconds_since
+from midwatch.skills.kubernetes.shapes import Event, Node, age, seconds_since
 from midwatch.skills.kubernetes.troubles import Trouble
 
 MOST_BYTES = 4000

@@ -160,7 +160,3 @@ def age(stamp: str | None) -> str:
     seconds = max(0, seconds_since(stamp))
     units = (("d", 86_400), ("h", 3600), ("m", 60))
     return next((f"{seconds // size:.0f}{unit}" for unit, size in units if seconds >= 2 * size), f"{seconds:.0f}s")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -6,7 +6,7 @@ from typing import Any, TypeGuard
 from midwatch.errors import suggest
 from midwatch.records import Chart, Column, Table
 from midwatch.render import charts, files, specs
-from midwatch.showing import clip
+from midwatch.showing import clip, counted
 from midwatch.skills.render import rows as data
 from midwatch.tools import Context, Result
 
@@ -99,7 +99,7 @@ def _are_rows(value: Any) -> TypeGuard[data.Rows]:
 
 
 def _count(rows: data.Rows) -> str:
-    return f"{len(rows):,} row{'s' * (len(rows) > 1)}"
+    return counted(len(rows), "row")
 
 
 def _confirmation(what: str) -> str:

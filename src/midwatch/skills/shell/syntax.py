@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
+from midwatch.showing import cut
+
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
@@ -46,7 +48,7 @@ class Ask(Exception):
     """A person must decide. The message names the part, and says why."""
 
     def __init__(self, part: str, why: str) -> None:
-        super().__init__(f"`{part if len(part) <= 80 else part[:79] + '…'}`: {why}")
+        super().__init__(f"`{cut(part, 80)}`: {why}")
 
 
 @dataclass(frozen=True)

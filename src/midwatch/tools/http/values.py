@@ -1,6 +1,5 @@
 """Where each value of a request, a preview or another tool's arguments comes from."""
 
-import json
 import re
 import uuid
 from collections.abc import Iterator, Mapping
@@ -9,6 +8,7 @@ from typing import Any
 
 from midwatch.config.document import Key
 from midwatch.errors import MidwatchError, suggest
+from midwatch.showing import as_text
 from midwatch.tools.http import paths
 from midwatch.tools.http.paths import ABSENT, Steps
 
@@ -85,7 +85,7 @@ def generated(call_id: str, place: str = "") -> str:
 def text_of(value: Any) -> str:
     if isinstance(value, float) and value.is_integer():  # a schema's integer may come as 3.0
         value = int(value)
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return as_text(value)
 
 
 @dataclass

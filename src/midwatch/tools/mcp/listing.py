@@ -10,7 +10,7 @@ import msgspec
 
 from midwatch.config.mcp import matches
 from midwatch.errors import MidwatchError
-from midwatch.showing import clip, visible
+from midwatch.showing import clip, cut, visible
 from midwatch.tools.contract import Tool
 from midwatch.tools.mcp.server import MOST_NAME_CHARS, Server, digest, plain
 
@@ -124,7 +124,7 @@ def _tool(
 
 def _cut(server: Server, description: str) -> str:
     text = visible(server.config.redactor.text(description.strip())[: MOST_DESCRIPTION_CHARS + 1])
-    return text if len(text) <= MOST_DESCRIPTION_CHARS else f"{text[: MOST_DESCRIPTION_CHARS - 1]}…"
+    return cut(text, MOST_DESCRIPTION_CHARS)
 
 
 def _legible(node: Any, key: str = "") -> Any:
