@@ -204,7 +204,7 @@ async def test_switched_off_it_neither_gives_nor_takes(loop, project):
     project.configure(learning={"enabled": False})
     async with project.open() as agent:
         off = agent.desk.learning
-        assert (await reason(off), await off.has_lessons()) == ("disabled", False)
+        assert await reason(off) == "disabled"
         for error in await asyncio.gather(fail(off), teach(off), return_exceptions=True):
             assert isinstance(error, MidwatchError) and error.code == "LEARNING_OFF"
         assert (await off.forget(actor="ana")).lessons == (lesson.id,)

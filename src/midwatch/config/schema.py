@@ -1,5 +1,6 @@
 """The keys of `config.yaml`, with their defaults."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -16,6 +17,8 @@ from midwatch.config.storage import MemorySettings, Retention
 from midwatch.config.telemetry import Telemetry
 from midwatch.config.ui import Ui
 from midwatch.config.unattended import Heartbeat, Onboarding
+from midwatch.errors import MidwatchError
+from midwatch.records import LEVELS, Level
 
 Block = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
 _EmptyIsUnset = BeforeValidator(lambda value: value or None)
@@ -60,6 +63,11 @@ class Human(Section):
     channel: Address | None = None
     rules: list[Rule] = []
 
+    def override(self, names: Iterable[str]) -> tuple[str, Level] | None:
+        """The strictest entry of `overrides` for a tool that has these names."""
+        found = ((name, self.overrides[name]) for name in names if name in self.overrides)
+        return max(found, key=lambda entry: LEVELS.index(entry[1]), default=None)
+
 
 class Limits(Section):
     steps: PositiveInt = 30
@@ -85,6 +93,10 @@ class Learning(Section):
     approval_auto_promote: NonNegativeInt | None = None
     memory: MemorySettings = MemorySettings()
     memory_dir: str | None = None
+
+    def require_enabled(self) -> None:
+        if not self.enabled:
+            raise MidwatchError("LEARNING_OFF", "Learning is switched off.", "Set learning.enabled to true.")
 
 
 class StateSettings(Section):

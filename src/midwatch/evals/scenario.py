@@ -89,7 +89,7 @@ def _load(path: Path, project: Toolbox) -> Scenario:
             raise document.problem("", ("tools_from",), f"names {shared}, which is no file.", fix)
         declared = dict(_declared(*_read(shared, ToolFile))) | declared
     own = stage.offered(project, file.project_tools)
-    taken = {name for tool in own.values() for name in (tool.name, *tool.aliases)}
+    taken = {name for tool in own.values() for name in tool.names}
     return Scenario(path, file, document, own | {name: it for name, it in declared.items() if name not in taken})
 
 

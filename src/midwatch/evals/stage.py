@@ -70,7 +70,7 @@ class Playback:
                 self.results = [it for it in self.results if it is not found]
             if found.failed:
                 return Result(found.result if isinstance(found.result, str) else as_json(found.result), failed=True)
-            self._ran += (tool.name, *tool.aliases)
+            self._ran += tool.names
             return found.result
 
         return replace(tool, run=run, prepare=tool.prepare or prepare)

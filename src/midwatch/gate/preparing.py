@@ -36,7 +36,7 @@ def prepare(config: Config, tool: Tool, call: Call, plan: Plan, asks: bool) -> P
         target=redactor.data(target) or None,
         preview=redactor.data(preview),
         preview_failed=failed,
-        names=(tool.name, *tool.aliases) if tool.aliases or tool.name != call.tool else (),
+        names=tool.names if tool.aliases or tool.name != call.tool else (),
         defaults=redactor.data({name: it for name, it in defaults.items() if name not in call.input}) or None,
         parts=tuple(redactor.data(parts)),
         outside=plan.outside,

@@ -153,7 +153,7 @@ class Rulebook:
 def load_rules(toolbox: Toolbox) -> Rulebook:
     """Raises a `ConfigError` also for a rule that names a tool which cannot exist."""
     config = toolbox.config
-    book, names = Rulebook(config), [name for tool in toolbox.tools.values() for name in (tool.name, *tool.aliases)]
+    book, names = Rulebook(config), [name for tool in toolbox.tools.values() for name in tool.names]
     unloaded = tuple(f"{name}__" for name in toolbox.folders if name not in toolbox.skills)
 
     def can_match(pattern: str) -> bool:

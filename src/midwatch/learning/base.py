@@ -36,8 +36,8 @@ class Base:
         return await store.database.read(lambda it: work(Notebook(it, store.agent, store.jobs, writing=False)))
 
     async def write(self, work: Callable[[Notebook], T], *, even_if_off: bool = False) -> T:
-        if not (even_if_off or self.config.settings.learning.enabled):
-            raise MidwatchError("LEARNING_OFF", "Learning is switched off.", "Set learning.enabled to true.")
+        if not even_if_off:
+            self.config.settings.learning.require_enabled()
         store = self.store
         result, version = await store.database.write(
             lambda it: (work(book := Notebook(it, store.agent, store.jobs, writing=True)), book.version)

@@ -45,13 +45,6 @@ class Loop:
         self.suppliers = self.context.suppliers
         self._looked_at = -float("inf")
 
-    async def has_lessons(self) -> bool:
-        """Whether any lesson was ever stored. Another process's first one may go unseen for two seconds."""
-        if self.enabled and not self.base.version and time.monotonic() > self._looked_at + FRESH_SECONDS:
-            self._looked_at = time.monotonic()
-            self.base.version = max(await self.lessons.version(), self.base.version)
-        return self.enabled and self.base.version > 0
-
     async def killed(self) -> Kill:
         return await self.base.read(kill_of)
 

@@ -101,8 +101,7 @@ class Reflection:
         if not run or (only_if_due and not run.cause):
             return None
         settings, policy = self.base.config.settings, policy_of(book, run.partition)
-        if not settings.learning.enabled:
-            raise MidwatchError("LEARNING_OFF", "Learning is switched off.", "Set learning.enabled to true.")
+        settings.learning.require_enabled()
         if kill_of(book).on:
             raise Postponed("LEARNING_KILLED", "The kill switch is on.", "Run `midwatch kill off`.", 30)
         if book.spent(self.base.clock()) >= settings.limits.day_usd:

@@ -70,7 +70,7 @@ class Catalogue:
 
     @cached_property
     def by_any_name(self) -> Mapping[str, Tool]:
-        return {name: tool for tool in self.tools.values() for name in (tool.name, *tool.aliases)}
+        return {name: tool for tool in self.tools.values() for name in tool.names}
 
     def get(self, name: str) -> Tool:
         if name in self.by_any_name:

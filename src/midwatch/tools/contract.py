@@ -188,5 +188,9 @@ class Tool:
         object.__setattr__(self, "check", InputCheck(self.schema))
 
     @property
+    def names(self) -> tuple[str, ...]:
+        return self.name, *self.aliases
+
+    @property
     def spec(self) -> ToolSpec:
         return ToolSpec(self.name, self.description, self.schema)

@@ -4,7 +4,7 @@ from typing import Any
 
 from midwatch.config import Config
 from midwatch.messages import Record
-from midwatch.records import OPERATOR, Conversation, Level, Principal, highest
+from midwatch.records import OPERATOR, Conversation, Level, Principal
 from midwatch.tools.contract import Tool
 from midwatch.tools.toolbox import Toolbox
 
@@ -28,14 +28,13 @@ async def tools_of(toolbox: Toolbox, asker: Principal) -> list[Tool]:
 
 
 def listed(tool: Tool, config: Config) -> Listed:
-    overrides = config.settings.human.overrides
-    overridden = [overrides[name] for name in (tool.name, *tool.aliases) if name in overrides]
+    override = config.settings.human.override(tool.names)
     return Listed(
         name=tool.name,
         aliases=tool.aliases,
         skill=tool.source,
-        level=highest(*overridden or [tool.level]),
-        dynamic=tool.dynamic and not overridden,
+        level=override[1] if override else tool.level,
+        dynamic=tool.dynamic and not override,
         read_only=tool.read_only,
         description=config.redactor.text(tool.description),
         input_schema=config.redactor.data(tool.schema),

@@ -186,7 +186,7 @@ def _under_free_names(tools: Iterable[Tool]) -> Iterator[Tool]:
     """The first to claim a name has it. A later one goes by its other names."""
     taken: set[str] = set()
     for tool in tools:
-        names = (tool.name, *tool.aliases)
+        names = tool.names
         if free := tuple(name for name in names if name not in taken):
             taken.update(free)
             yield tool if free == names else replace(tool, name=free[0], aliases=free[1:])
@@ -195,7 +195,7 @@ def _under_free_names(tools: Iterable[Tool]) -> Iterator[Tool]:
 def _configured(tool: Tool, config: Config) -> Tool:
     """Where its names disagree, the more careful value holds."""
     named, changes = config.settings.tools.config, dict[str, Any]()
-    for settings in (named[name] for name in (tool.name, *tool.aliases) if name in named):
+    for settings in (named[name] for name in tool.names if name in named):
         changes |= settings.model_dump(include={"hints", "keywords"}, exclude_none=True)
         for key, value in settings.model_dump(include={"read_only", "timeout"}, exclude_none=True).items():
             changes[key] = min(value, changes.get(key, value))

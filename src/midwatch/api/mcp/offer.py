@@ -7,7 +7,7 @@ import mcp_types as types
 
 from midwatch.config import Config
 from midwatch.errors import MidwatchError
-from midwatch.records import Level, highest
+from midwatch.records import Level
 from midwatch.secrets import Redactor
 from midwatch.tools import Tool
 from midwatch.tools.catalogue import Catalogue
@@ -56,7 +56,7 @@ OWN = {
 
 class Offer:
     def __init__(self, config: Config) -> None:
-        self._overrides, self._redactor = config.settings.human.overrides, config.redactor
+        self._human, self._redactor = config.settings.human, config.redactor
         self.listed = lru_cache(8)(self._listed)
 
     def _listed(self, catalogue: Catalogue) -> list[types.Tool]:
@@ -66,8 +66,8 @@ class Offer:
 
     def _level(self, tool: Tool) -> Level | None:
         """None if it depends on the input. The gate has the last word on each call."""
-        if levels := [self._overrides[name] for name in (tool.name, *tool.aliases) if name in self._overrides]:
-            return highest(*levels)
+        if override := self._human.override(tool.names):
+            return override[1]
         return None if tool.dynamic else tool.level
 
 
@@ -79,14 +79,14 @@ def find(catalogue: Catalogue, name: str) -> Tool:
 
 
 def _fits(tool: Tool, catalogue: Catalogue) -> bool:
-    from_peer = any(name.startswith(_peers(catalogue)) for name in (tool.name, *tool.aliases))
+    from_peer = any(name.startswith(_peers(catalogue)) for name in tool.names)
     return not (from_peer or tool.name in OWN or {tool.source, tool.name} & _CONVERSATIONAL)
 
 
 @lru_cache(8)
 def _peers(catalogue: Catalogue) -> tuple[str, ...]:
     """The prefixes of midwatch servers. Offered on, our own tools would come back under ever longer names."""
-    names = (name for tool in catalogue.tools.values() for name in (tool.name, *tool.aliases))
+    names = (name for tool in catalogue.tools.values() for name in tool.names)
     return tuple(name.removesuffix(WAIT) for name in names if name.endswith(f"__{WAIT}"))
 
 

@@ -56,8 +56,7 @@ class OfRun(Struct):
 
 
 async def ingest(reach: Reach, body: Ingest) -> object:
-    if not reach.loop.enabled:
-        raise MidwatchError("LEARNING_OFF", "Learning is switched off.", "Set learning.enabled to true.")
+    reach.desk.config.settings.learning.require_enabled()
     turns, drafts = defaultdict[tuple[str, str], list[Event]](list), defaultdict[str, list[Draft]](list)
     notes = []
     reach.check_names(*body.names, *{name for item in body.items for name in item.names})

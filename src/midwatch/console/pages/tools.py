@@ -47,13 +47,13 @@ async def health(view: Viewing, window: Paged) -> Response:
 @section.router.get("/tool")
 async def show(view: Viewing, name: str) -> Response:
     tools, config = await tools_of(view.agent.toolbox, view.desk.operator), view.desk.config
-    if not (tool := next((it for it in tools if name in (it.name, *it.aliases)), None)):
+    if not (tool := next((it for it in tools if name in it.names), None)):
         raise MidwatchError("NOT_FOUND", f'There is no tool "{name[:200]}".', "Its server may be down.")
-    human, names = config.settings.human, (tool.name, *tool.aliases)
+    human = config.settings.human
     return await view.page(
         "tool.html",
         tool=listed(tool, config),
-        overridden=not human.overrides.keys().isdisjoint(names),
+        overridden=bool(human.override(tool.names)),
         seconds=tool.timeout or config.settings.limits.tool_seconds,
-        rules=[(number, rule) for number, rule in enumerate(human.rules, 1) if covers(rule, names)],
+        rules=[(number, rule) for number, rule in enumerate(human.rules, 1) if covers(rule, tool.names)],
     )
