@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from midwatch.messages import ToolSpec
+from midwatch.plumbing import pointer
 
 logger = logging.getLogger(__name__)
 
@@ -120,9 +121,6 @@ def _with_children(node: Schema, change: Callable[[Schema], Schema]) -> Schema:
 
 
 def _target(root: Schema, reference: str) -> Schema:
-    node: Any = root
-    for step in reference.split("/")[1:]:
-        node = node.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(node, dict) else None
-    if not reference.startswith("#") or not isinstance(node, dict):
+    if not isinstance(node := pointer.follow(root, reference), dict):
         raise ValueError(f"its reference {reference} cannot be followed")
     return node

@@ -2,11 +2,11 @@
 
 from itertools import islice
 from typing import Any
-from urllib.parse import unquote
 
 import jsonschema_rs
 
 from midwatch import bounds
+from midwatch.plumbing import pointer
 
 _OPEN_ENDED = {
     "additionalProperties",
@@ -56,11 +56,8 @@ class _Branches:
         return self._counts[id(node)]
 
     def _meant(self, reference: Any) -> Any:
-        node: Any = self._root if isinstance(reference, str) and reference.startswith("#/") else None
-        for step in unquote(reference).split("/")[1:] if node else ():
-            members = {str(at): it for at, it in enumerate(node)} if isinstance(node, list) else node
-            node = members.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(members, dict) else None
-        return node
+        local = isinstance(reference, str) and reference.startswith("#/")
+        return pointer.follow(self._root, reference) if local else None
 
 
 class InputCheck:

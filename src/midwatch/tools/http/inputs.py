@@ -9,6 +9,7 @@ from typing import Any
 import jsonschema_rs
 
 from midwatch.errors import MidwatchError
+from midwatch.plumbing import pointer
 from midwatch.tools.asking import InputNeeded
 from midwatch.tools.http import paths
 from midwatch.tools.http.paths import ABSENT, Steps
@@ -118,8 +119,7 @@ class Inputs:
             target = node.get("$ref") if isinstance(node, dict) else None
             if not (isinstance(target, str) and target.startswith("#")):
                 break
-            steps = (step.replace("~1", "/").replace("~0", "~") for step in target.split("/")[1:])
-            node = paths.read(self.schema, tuple(steps))
+            node = pointer.follow(self.schema, target)
         return node if isinstance(node, dict) else {}
 
     def _without(self, node: dict[str, Any], steps: Steps) -> dict[str, Any]:

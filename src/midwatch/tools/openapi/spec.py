@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypeVar
-from urllib.parse import unquote
 
 import msgspec
 
 from midwatch.errors import MidwatchError
+from midwatch.plumbing import pointer
 from midwatch.tools.openapi.reading import read
 
 METHODS = ("get", "head", "post", "put", "patch", "delete", "options", "trace")
@@ -131,12 +131,8 @@ class Spec:
         if not reference.startswith("#"):
             cause = f"it refers to {reference}, and only this one file is read."
             raise Inexpressible("OPENAPI_EXTERNAL_REFERENCE", cause, "Bundle the document into one file.")
-        node: Any = self.root
-        try:
-            for step in unquote(reference).removeprefix("#/").split("/"):
-                node = node[int(step) if isinstance(node, list) else step.replace("~1", "/").replace("~0", "~")]
-        except (LookupError, TypeError, ValueError):
-            raise invalid(f"the reference {reference} leads nowhere.") from None
+        if reference == "#" or (node := pointer.follow(self.root, reference)) is None:
+            raise invalid(f"the reference {reference} leads nowhere.")
         return node
 
 
