@@ -9,10 +9,10 @@ from sqlalchemy import Connection
 
 from midwatch.desk import Desk
 from midwatch.errors import MidwatchError
+from midwatch.plumbing.times import DAY
 from midwatch.runner import Runner
 from midwatch.search.loading import erase_vectors
 from midwatch.store.erasure import Erasure
-from midwatch.store.projection import DAY
 from midwatch.store.pruning import Pruning
 
 logger = logging.getLogger(__name__)

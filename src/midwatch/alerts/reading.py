@@ -4,7 +4,7 @@ import codecs
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import islice
 from typing import Any, Literal, TypeVar
 
@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from midwatch.conditions import Condition, Unknown, converted
 from midwatch.errors import MidwatchError
+from midwatch.plumbing.times import timestamp
 from midwatch.secrets import Redactor
 from midwatch.showing import as_json, as_text, cut
 from midwatch.store.alerts import Alert
@@ -155,7 +156,7 @@ def _fingerprint(*identity: Any) -> str:
 
 def _time(at: datetime | None) -> float | None:
     """Go writes the year 1 for a time that is not set."""
-    return at.replace(tzinfo=at.tzinfo or UTC).timestamp() if at and 1970 < at.year < 9999 else None
+    return timestamp(at) if at and 1970 < at.year < 9999 else None
 
 
 class _Cleaner:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from midwatch.alerts import subjects, timing, words
 from midwatch.alerts.routes import Way
 from midwatch.config.alerts import Alerts
+from midwatch.plumbing.times import HOUR
 from midwatch.records import new_id
 from midwatch.store.alerts import Alert, Book, Episode, Incident
 
@@ -141,7 +142,7 @@ class _Sorter:
 
     def _is_joinable(self, incident: Incident) -> bool:
         if incident.kind != "incident":
-            return self._now - incident.at < timing.HOUR
+            return self._now - incident.at < HOUR
         waiting = incident.told is None
         return not timing.is_over(incident) and (
             waiting or self._now - incident.joined_at <= self._settings.join_seconds
@@ -150,7 +151,7 @@ class _Sorter:
     def _found(self, episode: Episode, channel: str | None, keys: list[str], known: Episode | None) -> Incident:
         """Critical alerts have an allowance of threads to themselves, which no noise can use up."""
         if self._threads is None:
-            recent = self._book.since(self._now - timing.HOUR)
+            recent = self._book.since(self._now - HOUR)
             self._threads = Counter(it.critical for it in recent if it.kind == "incident")
         if self._threads[episode.critical] >= self._settings.threads_per_hour:
             return self._digest("overflow", channel)

@@ -15,6 +15,7 @@ from midwatch.channels.station import Station
 from midwatch.config.alerts import Route
 from midwatch.desk import Desk
 from midwatch.errors import MidwatchError, Unavailable
+from midwatch.plumbing.times import HOUR
 from midwatch.records import ALERTS, Call, Conversation, Principal, chat_of, new_id
 from midwatch.store.alerts import INVESTIGATE, PREFIX, TEND, Book, Episode, Incident, Incidents
 from midwatch.unattended import places
@@ -161,7 +162,7 @@ class Tending:
 
     def _investigate(self, incident: Incident, route: Route, now: float, book: Book) -> Inputs:
         settings = self._desk.config.settings
-        most, usd, since = settings.alerts.investigations_per_hour, settings.alerts.usd_per_hour, now - timing.HOUR
+        most, usd, since = settings.alerts.investigations_per_hour, settings.alerts.usd_per_hour, now - HOUR
         (begun, running), spent = book.investigations(since), book.spent(since)
         if begun >= most:
             incident.investigation = f"`alerts.investigations_per_hour` ({most}) is used up"

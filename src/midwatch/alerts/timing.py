@@ -5,7 +5,6 @@ from typing import Literal
 from midwatch.config.alerts import Alerts
 from midwatch.store.alerts import Incident
 
-HOUR = 3600
 FLAPS = 3
 """The incident that is this far into a streak stays open, so that no more threads follow."""
 FIRST_GAP, URGENT_GAP, LONGEST_GAP = 60, 120, 1800

@@ -13,6 +13,7 @@ from midwatch.channels.station import Station
 from midwatch.desk import Desk
 from midwatch.errors import MidwatchError
 from midwatch.gate import people
+from midwatch.plumbing.times import DAY
 from midwatch.records import UNLINKED, Principal
 from midwatch.store.accounts import Account
 
@@ -46,7 +47,7 @@ def set_cookie(response: Response, desk: Desk, kind: str, value: str = "", secon
 
 def session(desk: Desk, account: Account) -> tuple[str, float]:
     """Its token, and how many seconds that lasts."""
-    seconds = desk.config.settings.auth.cookie.days * 86_400
+    seconds = desk.config.settings.auth.cookie.days * DAY
     return desk.linking.seals.seal(SESSION, [account.user, account.id], seconds), seconds
 
 

@@ -9,9 +9,10 @@ import msgspec
 from midwatch.config import Config
 from midwatch.doctor.check import Check
 from midwatch.doctor.serving import fetch
+from midwatch.plumbing.times import DAY
 from midwatch.records import when
 
-SOON_SECONDS = 7 * 86_400
+SOON_SECONDS = 7 * DAY
 
 
 class _Claims(msgspec.Struct):

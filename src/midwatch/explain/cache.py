@@ -9,6 +9,7 @@ from midwatch.explain.records import Finding
 from midwatch.explain.turns import Request, Turn
 from midwatch.messages import Usage
 from midwatch.models.choice import describe_model
+from midwatch.plumbing.times import HOUR
 from midwatch.showing import duration
 
 HIT = 0.8
@@ -16,7 +17,7 @@ HIT = 0.8
 LEAST_TOKENS = 1024
 """No provider caches a shorter prompt, and some need four times that."""
 
-USUAL_SECONDS, HOUR = 300, 3600
+USUAL_SECONDS = 300
 
 _EPOCHS = {
     "idle": "the conversation had been idle for sessions.idle_seconds, so its prompt was built anew",

@@ -13,11 +13,11 @@ from midwatch.learning.credit import recount
 from midwatch.learning.gate import independent
 from midwatch.learning.likeness import fingerprint
 from midwatch.messages import Record
+from midwatch.plumbing.times import DAY, HOUR
 from midwatch.store.jobs import REFLECT, TIDY
 from midwatch.store.shelf import Between, Not
 
 T = TypeVar("T")
-DAY, HOUR = 86_400, 3600
 AT_ONCE = 500
 
 

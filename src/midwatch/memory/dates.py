@@ -6,8 +6,8 @@ from datetime import UTC, date, datetime
 from typing import NamedTuple
 
 from midwatch.errors import MidwatchError
+from midwatch.plumbing.times import DAY, timestamp
 
-DAY = 86_400
 MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
 
 Moment = datetime | date | float | str | None
@@ -36,11 +36,10 @@ def seconds(moment: Moment) -> float | None:
     if moment is None or isinstance(moment, int | float):
         return moment
     try:
-        parsed = moment if isinstance(moment, datetime) else datetime.fromisoformat(str(moment))
+        return timestamp(moment if isinstance(moment, datetime) else str(moment))
     except ValueError:
         fix = "Write it as 2027-01-31 or 2027-01-31T14:05:00Z."
         raise MidwatchError("NOTE_BAD", f'"{str(moment)[:60]}" is not a time.', fix) from None
-    return parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
 
 
 def span(text: str, now: float) -> Span | None:

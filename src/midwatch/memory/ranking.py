@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from midwatch.memory.dates import DAY, Span
+from midwatch.memory.dates import Span
 from midwatch.noting import Note, Query
+from midwatch.plumbing.times import DAY
 from midwatch.search import Hit, terms
 
 WORDS = 2.2

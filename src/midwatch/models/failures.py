@@ -1,14 +1,13 @@
 """Turns each provider's way of failing into the same few errors, each with its fix."""
 
 import re
-import time
 from collections.abc import Mapping
-from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
 from midwatch.errors import MidwatchError
 from midwatch.models.base import CONTEXT_OVERFLOW, STALE_THINKING, ModelError
 from midwatch.models.endpoint import Endpoint
+from midwatch.plumbing.times import retry_after
 
 OUT_OF_CREDIT = "MODEL_OUT_OF_CREDIT"
 
@@ -124,8 +123,6 @@ def _read(body: Any) -> tuple[str, str]:
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        if re.fullmatch(r"\d{1,9}(\.\d+)?", value := headers.get(name, "")):
-            return float(value) * unit
-    date = parsedate_tz(headers.get("retry-after", ""))
-    return max(0, mktime_tz(date) - time.time()) if date else None
+    if re.fullmatch(r"\d{1,9}(\.\d+)?", milliseconds := headers.get("retry-after-ms", "")):
+        return float(milliseconds) / 1000
+    return retry_after(headers.get("retry-after", ""))

@@ -3,8 +3,8 @@
 from sqlalchemy import ColumnElement, func, select
 
 from midwatch.messages import Record, Usage
+from midwatch.plumbing.times import DAY
 from midwatch.store.database import Database
-from midwatch.store.projection import DAY
 from midwatch.store.schema import conversations, turns, usage
 
 _OWN = (turns.c.agent == conversations.c.agent) & (turns.c.conversation == conversations.c.id)

@@ -8,9 +8,9 @@ from sqlalchemy import ColumnElement, Connection, func, select, tuple_
 
 from midwatch.events import Announced, Heard, Invoked, Said
 from midwatch.messages import Record, Usage
+from midwatch.plumbing.times import DAY
 from midwatch.records import Decision, Principal, Wait
 from midwatch.store.alerts import PREFIX, Incident
-from midwatch.store.projection import DAY
 from midwatch.store.schema import conversations, events, incidents, turns, usage, waits
 from midwatch.store.store import Store
 

@@ -10,13 +10,12 @@ from sqlalchemy import Connection, bindparam, func, select, text
 
 from midwatch import events as e
 from midwatch.messages import Usage
+from midwatch.plumbing.times import DAY
 from midwatch.records import Call, Conversation, Wait
 from midwatch.store.chain import to_json
 from midwatch.store.jobs import CHECK, DELIVER, EXPIRE, QUIET_SECONDS, REMIND, REVIEW, CheckKey, Jobs, on
 from midwatch.store.schema import calls, grants, inbox, outbox, turns, usage, waits
 from midwatch.store.statement import Statement
-
-DAY = 86_400
 
 _INBOX = Statement(
     inbox.update().filter_by(agent=bindparam("whose"), conversation=bindparam("within"), key=bindparam("input"))

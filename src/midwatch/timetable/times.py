@@ -9,6 +9,7 @@ from cronsim import CronSim, CronSimError
 
 from midwatch.config.unattended import known_zone
 from midwatch.errors import MidwatchError, suggest
+from midwatch.plumbing.times import DAY, timestamp
 from midwatch.showing import clip
 
 FURTHEST_DAYS = 3660
@@ -71,12 +72,11 @@ def read_moment(text: str, zone: str, now: float) -> float:
         elif ":" not in text:
             raise ValueError("a date alone would mean midnight")
         else:
-            moment = datetime.fromisoformat(text.strip())
-            at = moment.replace(tzinfo=moment.tzinfo or ZoneInfo(zone)).timestamp()
+            at = timestamp(text.strip(), ZoneInfo(zone))
     except (ValueError, OverflowError):
         fix = 'Write a delay, as in "+1h30m", or a date and time, as in "2030-01-31 09:00".'
         raise MidwatchError("SCHEDULE_BAD_TIME", f'"{clip(text, 60)}" is not a time.', fix) from None
-    if not now < at <= now + FURTHEST_DAYS * 86_400:
+    if not now < at <= now + FURTHEST_DAYS * DAY:
         cause = f'"{clip(text, 60)}" is {"over ten years away" if at > now else "not in the future"}.'
         raise MidwatchError("SCHEDULE_BAD_TIME", cause, f"It is now {local(now, zone)}.")
     return at

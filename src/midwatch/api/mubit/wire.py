@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 from midwatch.errors import MidwatchError
 from midwatch.experience import Draft, Kind, Lesson, Scope, Standing
+from midwatch.plumbing.times import timestamp
 
 T = TypeVar("T")
 
@@ -74,8 +75,7 @@ def seconds(time: Time) -> float | None:
     """From Unix seconds or RFC 3339."""
     try:
         if isinstance(time, str) and not time.replace(".", "", 1).isdecimal():
-            parsed = datetime.fromisoformat(time)
-            return parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
+            return timestamp(time)
         return None if time is None else float(time)
     except (ValueError, OverflowError):
         raise MidwatchError("BAD_REQUEST", f"{str(time)[:40]!r} is no time.", "Use RFC 3339 or seconds.") from None

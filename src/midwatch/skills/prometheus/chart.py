@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from midwatch.plumbing.times import DAY
 from midwatch.records import Chart
 from midwatch.showing import clip
 from midwatch.skills.prometheus import labels
 from midwatch.skills.prometheus.series import Picked, Point
-from midwatch.skills.prometheus.times import DAY, MOST_POINTS, Window
+from midwatch.skills.prometheus.times import MOST_POINTS, Window
 
 
 def of(query: str, picked: Picked, window: Window) -> Chart | None:

@@ -9,11 +9,11 @@ from urllib.parse import quote
 import msgspec
 
 from midwatch.errors import MidwatchError
+from midwatch.plumbing.times import DAY
 from midwatch.secrets import Redactor
 from midwatch.showing import as_json, clip, exact
 from midwatch.skills.prometheus.client import Answer, Api
 from midwatch.skills.prometheus.labels import Labels, cut
-from midwatch.skills.prometheus.times import DAY
 from midwatch.tools import Result
 
 MOST_NAMES, MOST_EXPLAINED, MOST_LABELS, MOST_EXAMPLES, MOST_SERIES = 60, 15, 30, 5, 20_000

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, time
 
 from midwatch.errors import MidwatchError
+from midwatch.plumbing.times import DAY, timestamp
 from midwatch.showing import clip
 
-DAY = 86_400
 POINTS, MOST_POINTS = 240, 1000
 
 _UNITS = {
@@ -108,8 +108,7 @@ def _moment(text: str, now: float, ahead: bool) -> float | None:
             day = datetime.fromtimestamp(days[match[1] or "TODAY"], UTC)
             at = datetime.combine(day, clock, clock.tzinfo or UTC).timestamp()
             return at if match[1] else now + (at - now) % DAY if ahead else now - (now - at) % DAY
-        moment = datetime.fromisoformat(text)
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        return timestamp(text)
     except (ValueError, KeyError):
         return None
 

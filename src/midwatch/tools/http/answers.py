@@ -2,16 +2,15 @@
 
 import json
 import math
-import time
 from collections.abc import Callable
 from contextlib import suppress
-from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
 import msgspec
 
 from midwatch.bounds import MOST_LEVELS, excess
 from midwatch.errors import MidwatchError, Unavailable
+from midwatch.plumbing.times import retry_after
 from midwatch.showing import clip
 from midwatch.tools.http.definition import Definition
 from midwatch.tools.http.values import text_of
@@ -62,13 +61,13 @@ def failure_of(attempt: Attempt, tool: Definition, hide: Callable[[Any], Any]) -
     cause = f"{answered}: {said}" if (said := _said(attempt, tool, hide)) else f"{answered}."
     if status in (401, 403):
         return MidwatchError("AUTH_REJECTED", cause, _about_credentials(tool))
+    seconds = retry_after(attempt.response.headers.get("retry-after", "")) or 0
     if status == 429:
-        seconds = _retry_after(attempt)
         fix = f"Try again in {seconds:.0f} seconds." if seconds else "Try again later."
         return Unavailable("TOOL_RATE_LIMITED", cause, fix, seconds)
     if status >= 500:
         fix = "Check that API's health" + ("." if tool.declared.read_only else ", and what the call left behind.")
-        return Unavailable("TOOL_SERVER_ERROR", cause, fix, _retry_after(attempt))
+        return Unavailable("TOOL_SERVER_ERROR", cause, fix, seconds)
     return MidwatchError("TOOL_CLIENT_ERROR", cause, "Check the input, and the tool's URL and map.")
 
 
@@ -101,10 +100,3 @@ def _about_credentials(tool: Definition) -> str:
         return "The tool sends no credentials. Set request.auth."
     whose = f"the value of {auth.env}" if auth.env else "the token of the asker or the service"
     return f"Check that {whose} is valid, has not expired, and has the right to do this."
-
-
-def _retry_after(attempt: Attempt) -> float:
-    text = attempt.response.headers.get("retry-after", "").strip() if attempt.response else ""
-    if text.isdecimal():
-        return float(text[:9])
-    return max(0, mktime_tz(date) - time.time()) if (date := parsedate_tz(text)) else 0
