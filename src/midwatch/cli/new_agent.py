@@ -1,7 +1,5 @@
 """`midwatch agent create`. It adds files and lines, and changes none."""
 
-import fcntl
-import os
 import re
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -13,6 +11,7 @@ from midwatch.cli.terminal import Terminal, UsageError
 from midwatch.config import Config, agents, editing, load_config
 from midwatch.config.document import read_document
 from midwatch.errors import MidwatchError, suggest
+from midwatch.plumbing.files import locked, replace_file
 from midwatch.tools.toolbox import skill_folders
 
 _ID = re.compile(r"[a-z][a-z0-9_]{,63}")
@@ -28,13 +27,9 @@ def create(terminal: Terminal, id: str, name: str | None, skills: str, folder: P
         raise UsageError("AGENT_BAD_NAME", f"{name!r} cannot be shown as a name.", "Use one line of plain text.")
     if not terminal.config.path:
         raise MidwatchError("CONFIG_MISSING", "There is no config.yaml here.", "Run `midwatch init` first.")
-    lock = os.open(terminal.config.folder, os.O_RDONLY)
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # or of two commands at once, one would undo the other's edit
+    with locked(terminal.config.folder):  # or of two commands at once, one would undo the other's edit
         config = load_config(terminal.config_file)
         _create(terminal, config, id, name, _known_skills(config, skills), folder)
-    finally:
-        os.close(lock)
 
 
 def _create(terminal: Terminal, config: Config, id: str, name: str, skills: list[str], given: Path | None) -> None:
@@ -69,7 +64,7 @@ def _create(terminal: Terminal, config: Config, id: str, name: str, skills: list
         if not (kept := file.exists()):
             file.write_text(text, encoding="utf-8")
         terminal.say(f"{'Kept ' if kept else 'Wrote'} {file}")
-    editing.replace_file(config.path, content)
+    replace_file(config.path, content)
 
     terminal.say(f"Added {id} to {config.path}")
     if first:

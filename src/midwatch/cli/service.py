@@ -9,8 +9,8 @@ from pathlib import Path
 
 from midwatch.cli.supervisors import Job, Supervisor, find_supervisor
 from midwatch.cli.terminal import FAILED, OK, Terminal, UsageError
-from midwatch.config import editing
 from midwatch.errors import MidwatchError
+from midwatch.plumbing.files import replace_file
 from midwatch.showing import table
 
 WATCH_SECONDS = 5.0
@@ -32,7 +32,7 @@ def install(terminal: Terminal, env: Path | None) -> None:
         raise MidwatchError("SERVICE_EXISTS", f"{supervisor.file} runs another project.", fix)
     content = supervisor.describe(job)
     supervisor.file.parent.mkdir(parents=True, exist_ok=True)
-    editing.replace_file(supervisor.file, content)
+    replace_file(supervisor.file, content)
     try:
         supervisor.register()
     except MidwatchError:

@@ -1,9 +1,7 @@
 """Adds keys to a config file. Every byte that was there stays, which loading and dumping it would not ensure."""
 
 import io
-import os
 import re
-import shutil
 import sys
 import textwrap
 from pathlib import Path
@@ -34,25 +32,6 @@ def with_entries(file: Path, block: str, entries: dict[str, Any]) -> bytes:
         pass
     fix = f"Add this by hand:\n{_dumped({block: entries})}"
     raise MidwatchError("CONFIG_NOT_EDITABLE", f"{file} cannot be added to without changing what it says.", fix)
-
-
-def replace_file(file: Path, content: bytes) -> None:
-    """All or nothing. A link stays a link, and the file keeps its mode and its owner."""
-    file = file.resolve()
-    draft = file.with_name(f".{file.name}.{os.getpid()}")
-    try:
-        draft.touch(mode=0o600)
-        with draft.open("wb") as out:
-            out.write(content)
-            out.flush()
-            os.fsync(out.fileno())
-        if file.exists():
-            shutil.copymode(file, draft)
-            if os.geteuid() == 0:
-                os.chown(draft, file.stat().st_uid, file.stat().st_gid)
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _splice(text: str, block: str, entries: dict[str, Any]) -> tuple[int, int, str]:

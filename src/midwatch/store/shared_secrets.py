@@ -3,11 +3,11 @@
 import asyncio
 import logging
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 from sqlalchemy import Connection, text
 
 from midwatch.errors import PermanentError
+from midwatch.plumbing.files import replace_file
 from midwatch.store.schema import shared_secrets
 from midwatch.store.store import Store
 
@@ -33,11 +33,5 @@ async def agree(store: Store, file: Path, own: str) -> str:
             return own
 
     if (agreed := await store.database.write(work)) != own:
-        await asyncio.to_thread(_replace, file, agreed)
+        await asyncio.to_thread(replace_file, file, f"{agreed}\n".encode())
     return agreed
-
-
-def _replace(file: Path, secret: str) -> None:
-    with NamedTemporaryFile("w", dir=file.parent, delete=False) as draft:
-        print(secret, file=draft)
-    Path(draft.name).replace(file)

@@ -1,6 +1,5 @@
 """Files in a folder, which people may edit too."""
 
-import fcntl
 import hashlib
 import os
 import shutil
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from midwatch.config import Config
 from midwatch.memory.backends.base import Backend, Glance
+from midwatch.plumbing.files import locked
 
 _LOCK = ".memory.lock"
 
@@ -50,8 +50,7 @@ class Folder(Backend):
     @contextmanager
     def lock(self) -> Iterator[None]:
         self._lock.parent.mkdir(parents=True, exist_ok=True)
-        with self._lock.open("w") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
+        with locked(self._lock):
             yield
 
     def swap(self, name: str, before: bytes | None, after: bytes | None) -> bool:

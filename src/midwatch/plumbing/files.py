@@ -1,0 +1,38 @@
+"""Files that several processes share, or that must be whole after a crash. All of it blocks."""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """One at a time, across threads and processes. `path` is a folder, or a file that is made if need be."""
+    lock = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR | os.O_CREAT, 0o666)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(lock)
+
+
+def replace_file(file: Path, content: bytes) -> None:
+    """All or nothing. A link stays a link, and the file keeps its mode and its owner."""
+    file = file.resolve()
+    draft = file.with_name(f".{file.name}.{os.getpid()}")
+    try:
+        draft.touch(mode=0o600)
+        with draft.open("wb") as out:
+            out.write(content)
+            out.flush()
+            os.fsync(out.fileno())
+        if file.exists():
+            shutil.copymode(file, draft)
+            if os.geteuid() == 0:
+                os.chown(draft, file.stat().st_uid, file.stat().st_gid)
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)
