@@ -109,9 +109,11 @@ async def test_a_model_that_breaks_the_schema_is_told_how_and_tries_again(projec
     assert "its fields are name" in told(model.requests[1])
 
 
-async def test_missing_fields_defaults_and_nulls_work_at_any_depth(project):
-    entry = tool("x", None, "POST", {"spec": {"$ref": "#/definitions/spec"}}, ["spec"], {"map": {"body": "$.spec"}})
-    entry["tool"]["input_schema"]["definitions"] = {"spec": SPEC}
+@pytest.mark.parametrize("name, spelt", [("spec", "spec"), ("a disk/spec", "a%20disk~1spec")])
+async def test_missing_fields_defaults_and_nulls_work_at_any_depth(project, name, spelt):
+    fields = {"spec": {"$ref": f"#/definitions/{spelt}"}}
+    entry = tool("x", None, "POST", fields, ["spec"], {"map": {"body": "$.spec"}})
+    entry["tool"]["input_schema"]["definitions"] = {name: SPEC}
     declare(project, entry)
     async with mocked(project) as (agent, api):
         for input in ({}, {"spec": {"size": None}}):

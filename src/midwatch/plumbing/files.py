@@ -22,7 +22,7 @@ def locked(path: Path) -> Iterator[None]:
 def replace_file(file: Path, content: bytes) -> None:
     """All or nothing. A link stays a link, and the file keeps its mode and its owner."""
     file = file.resolve()
-    draft = file.with_name(f".{file.name}.{os.getpid()}")
+    draft = file.with_name(f".{file.name}.{os.urandom(4).hex()}")
     try:
         draft.touch(mode=0o600)
         with draft.open("wb") as out:
