@@ -8,6 +8,7 @@ import itertools
 import os
 import signal
 import sys
+from concurrent.futures import Future
 
 import midwatch
 from midwatch.store.database import Database
@@ -30,7 +31,7 @@ def die_at(number, moment):
     def dying(self, batch):
         fatal = next(commits) == number
         if fatal and moment == "after":
-            batch = [(work, type(future)(), flush) for work, future, flush in batch]  # stored, and nobody is told
+            batch = [job._replace(future=Future()) for job in batch]  # stored, and nobody is told
         if not fatal or moment == "after":
             commit(self, batch)
         if fatal:
