@@ -108,9 +108,8 @@ def main() -> None:
     parser.add_argument("--callers", type=int, nargs="+", default=[32])
     parser.add_argument("--replicas", type=int, nargs="+", default=[1, 2])
     options = parser.parse_args()
-    print(
-        "| Replicas | Callers | Turns a second | midwatch's CPU | PostgreSQL's CPU | Commits | WAL | Sessions | Deadlocks |"
-    )
+    print("| Replicas | Callers | Turns a second ", end="")
+    print("| midwatch's CPU | PostgreSQL's CPU | Commits | WAL | Sessions | Deadlocks |")
     print("|---" * 9 + "|")
     with ModelServer(respond, record=False) as model:
         for size in options.replicas:
