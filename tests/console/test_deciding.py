@@ -11,7 +11,9 @@ RESTART = call("ops__restart", service="checkout")
 EDIT = f"""{SKILL_HEAD}
 import asyncio
 
-@tool(human="confirm", prepare=lambda key: Plan(target={{"cluster": "prod"}}, preview="- pool: 2\\n+ pool: 20"))
+TARGET = {{"cluster": "prod", "a_long_name_must_not_push_the_values_off_the_card" * 2: "1"}}
+
+@tool(human="confirm", prepare=lambda key: Plan(target=TARGET, preview="- pool: 2\\n+ pool: 20"))
 def edit(key: str):
     "Edits."
     return "edited"

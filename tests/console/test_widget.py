@@ -53,6 +53,8 @@ async def test_one_script_tag_chats_chooses_and_waits_for_an_approver(project, b
             await page.reload()
             await page.get_by_role("button", name="Ask midwatch").click()
             await page.get_by_text("See <img src=x> above.").wait_for()
+            await page.route("**/api/conversations/*", lambda route: route.abort(), times=1)
+            await page.wait_for_event("requestfailed")  # as in a restart, after which it must look again
             await api.agent.approve((await api.agent.desk.approvals())[0].wait.id)
             await page.get_by_text("Restarted.").wait_for()
 

@@ -109,10 +109,17 @@
     return make("div", { className: "card" }, make("strong", {}, reason), ...options.map((it) => button(it.label, choose(it))));
   }
 
-  // Draws what is stored, and looks again for as long as a person has yet to decide or a turn to end.
-  let waiting = "";
-  async function catchUp(afresh) {
+  // Goes on after a failure too, since a turn outlasts a restart of the server.
+  let waiting = "[]";
+  function lookAgain() {
     clearTimeout(timer);
+    if (panel.hidden || !kept.begun) return;
+    const look = () => (busy || panel.hidden || !kept.begun ? lookAgain() : catchUp().catch(() => {}).finally(lookAgain));
+    timer = setTimeout(look, waiting === "[]" ? 15000 : 2000);
+  }
+
+  // Draws what is stored.
+  async function catchUp(afresh) {
     const name = kept.conversation;
     const { turns, pending } = await (await call(`/api/conversations/${name}`, null, { after: seen })).json();
     if (name !== kept.conversation || (busy && !afresh)) return;
@@ -127,7 +134,6 @@
       show(live, ...pending.map(card));
     }
     waiting = JSON.stringify(pending);
-    timer = setTimeout(() => panel.hidden || busy || catchUp().catch(() => {}), pending.length ? 2000 : 15000);
   }
 
   async function work(task) {
@@ -141,6 +147,7 @@
       complain(error);
     } finally {
       busy = submit.disabled = restart.disabled = false;
+      lookAgain();
     }
   }
 
@@ -174,7 +181,7 @@
     panel.hidden = !opened;
     launcher.hidden = opened;
     (opened ? input : launcher).focus();
-    if (opened && kept.begun && !busy) catchUp(true).catch(complain);
+    if (opened && kept.begun && !busy) catchUp(true).catch(complain).finally(lookAgain);
   }
 
   form.onsubmit = (event) => { event.preventDefault(); work(() => say(input.value)); };
