@@ -22,9 +22,8 @@ async def examine(desk: Desk, part: Part) -> AsyncIterator[Check]:
     toolbox = await part.stack.enter_async_context(aclosing(await asyncio.to_thread(load_toolbox, desk.config)))
     count = sum(len(skill.tools) for skill in toolbox.skills.values())
     yield Check("skills", "ok", f"{count} tools from {', '.join(toolbox.skills) or 'no skill'}")
-    for name, error in toolbox.broken.items():
-        fix = error.fix or f"Mend it, then run `midwatch skill validate {name}`."
-        yield Check("skills", "problem", error.cause, fix, error.code)
+    for error in toolbox.broken.values():
+        yield Check.of("skills", "problem", error)
     for check in [*warnings("skills", toolbox.warnings), *await asyncio.to_thread(list, _left_out(toolbox))]:
         yield check
     part.start("tools", partial(_starting, toolbox), partial(_started, desk, toolbox))

@@ -157,7 +157,8 @@ def load_toolbox(config: Config) -> Toolbox:
                 config.require("skills", "config", name)
                 box.skills[name] = load_skill(folder)
             except MidwatchError as error:
-                box.broken[name] = MidwatchError(error.code, config.redactor.text(error.cause), error.fix)
+                fix = error.fix or f"Mend it, then run `midwatch skill validate {name}`."
+                box.broken[name] = MidwatchError(error.code, config.redactor.text(error.cause), fix)
     for skill in box.skills.values():
         box.warnings += skill.warnings
     box.sources = _sources(config, box)
