@@ -6,6 +6,7 @@ import threading
 import pytest
 from sqlalchemy import text
 from support.postgres import on_postgres
+from support.project import until
 
 from midwatch.store import open_store
 
@@ -49,3 +50,24 @@ async def test_the_loser_of_a_deadlock_is_run_again(replicas):
 
     await asyncio.gather(*(database.write(crosswise(mine)) for mine, database in enumerate(replicas)))
     assert await replicas[0].read(lambda it: list(it.scalars(text("SELECT n FROM pair")))) == [2, 2]
+
+
+async def test_a_write_that_waits_for_a_lock_holds_up_no_other_lane_and_keeps_no_place_in_line(replicas):
+    (database, other), locked, release, tries = replicas, threading.Event(), threading.Event(), []
+
+    def keep(connection):
+        add(connection, 0)
+        locked.set()
+        release.wait(30)
+
+    keeping = asyncio.create_task(other.write(keep))
+    await until(locked.is_set)
+    waiting = asyncio.create_task(database.write(lambda it: (tries.append(1), add(it, 0)), lane="waits"))
+    await until(lambda: tries)
+    others = [asyncio.create_task(database.write(lambda it: add(it, 1), lane=str(lane))) for lane in range(20)]
+    await asyncio.wait(others, return_when=asyncio.FIRST_COMPLETED)
+    await until(lambda: len(tries) > 1)
+    assert not waiting.done()
+    release.set()
+    await asyncio.gather(keeping, waiting, *others)
+    assert await database.read(lambda it: list(it.scalars(text("SELECT n FROM pair ORDER BY id")))) == [2, 20]

@@ -11,7 +11,7 @@ import sys
 from concurrent.futures import Future
 
 import midwatch
-from midwatch.store.database import Database
+from midwatch.store.database import Writer
 from midwatch.testing import ScriptedModel, call
 
 
@@ -26,18 +26,18 @@ def answer(request):
 
 
 def die_at(number, moment):
-    commit, commits = Database._commit, itertools.count(1)
+    commit, commits = Writer._commit, itertools.count(1)
 
     def dying(self, batch):
         fatal = next(commits) == number
         if fatal and moment == "after":
             batch = [job._replace(future=Future()) for job in batch]  # stored, and nobody is told
-        if not fatal or moment == "after":
-            commit(self, batch)
+        again = commit(self, batch) if not fatal or moment == "after" else []
         if fatal:
             os.kill(os.getpid(), signal.SIGKILL)
+        return again
 
-    Database._commit = dying
+    Writer._commit = dying
 
 
 async def main(config):

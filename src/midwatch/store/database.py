@@ -15,6 +15,9 @@ from midwatch.errors import MidwatchError, Unavailable
 from midwatch.extras import needs
 from midwatch.store.postgres import Reconnecting
 
+POSTGRES_WRITERS = 4
+"""With one, a replica would spend its time waiting for round trips and flushes."""
+
 T = TypeVar("T")
 Work = Callable[[Connection], T]
 
@@ -45,20 +48,15 @@ class Database:
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
-        self._queue: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._closed = False
-        self._connection: Connection | None = None
-        self._flushing: bool | None = None
-        self._reconnecting = Reconnecting(engine)
-        self._writer = threading.Thread(target=self._serve, name="midwatch-store", daemon=True)
-        self._writer.start()
+        self._writers = [Writer(engine) for _ in range(1 if engine.name == "sqlite" else POSTGRES_WRITERS)]
 
-    async def write(self, work: Work[T], flush: bool = True) -> T:
+    async def write(self, work: Work[T], flush: bool = True, lane: str = "") -> T:
         """Returns once the work is on disk. Without `flush` it outlives the process at once, and a loss of power
-        from the next flush on.
+        from the next flush on. The writes of one `lane` are committed in the order they were made.
         """
         future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._submit(_Job(work, future, flush))
+        self._submit(_Job(work, future, flush), lane)
         return await future
 
     async def read(self, work: Work[T]) -> T:
@@ -66,7 +64,7 @@ class Database:
 
     def write_sync(self, work: Work[T]) -> T:
         future: Future[T] = Future()
-        self._submit(_Job(work, future, True))
+        self._submit(_Job(work, future, True), "")
         return future.result()
 
     def read_sync(self, work: Work[T]) -> T:
@@ -75,25 +73,42 @@ class Database:
 
     def close(self) -> None:
         self._closed = True
-        self._queue.put(None)
-        self._writer.join()
+        for writer in self._writers:
+            writer.close()
         self.engine.dispose()
 
-    def _submit(self, job: _Job) -> None:
+    def _submit(self, job: _Job, lane: str) -> None:
         if self._closed:
             raise MidwatchError("STORE_CLOSED", "The agent is closed.", "Use it inside its `async with` block.")
-        self._queue.put(job)
+        self._writers[hash(lane) % len(self._writers)].queue.put(job)
+
+
+class Writer:
+    """A thread, with a connection from its first job on."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.queue: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        self._connection: Connection | None = None
+        self._flushing: bool | None = None
+        self._reconnecting = Reconnecting(engine)
+        self._thread = threading.Thread(target=self._serve, name="midwatch-store", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self.queue.put(None)
+        self._thread.join()
 
     def _serve(self) -> None:
         while True:
-            waiting = [self._queue.get()]
-            while not self._queue.empty():
-                waiting.append(self._queue.get())
+            waiting = [self.queue.get()]
+            while not self.queue.empty():
+                waiting.append(self.queue.get())
             batch = [job for job in waiting if job and not job.future.cancelled()]
             # A batch keeps the row locks of all its jobs, in no order, so those of two replicas would deadlock.
-            for together in [batch] if self.engine.name == "sqlite" else [[job] for job in batch]:
-                if together:
-                    self._commit(together)
+            left = [batch] * bool(batch) if self.engine.name == "sqlite" else [[job] for job in batch]
+            while left:
+                left[:1] = ([job] for job in self._commit(left[0]))
             if None in waiting:
                 return self._disconnect()
 
@@ -108,7 +123,8 @@ class Database:
             self._connection.close()
         self._connection = self._flushing = None
 
-    def _commit(self, batch: list[_Job]) -> None:
+    def _commit(self, batch: list[_Job]) -> list[_Job]:
+        """Returns those to run again, each alone."""
         try:
             with explained(self.engine):
                 connection = self._connection = self._connected()
@@ -120,19 +136,18 @@ class Database:
                     results = [job.work(connection) for job in batch]
         except Exception as error:
             self._disconnect()  # it may be the connection that failed
-            if len(batch) == 1 and not _is_deadlock(error):
-                _answer(batch, [error], failed=True)
-            else:
-                for job in batch:
-                    self._commit([job])
+            if len(batch) > 1 or _gave_way(error):
+                return batch
+            _answer(batch, [error], failed=True)
         else:
             _answer(batch, results)
+        return []
 
 
-def _is_deadlock(error: Exception) -> bool:
-    """PostgreSQL has rolled this side back so that the other can finish, and running it again is the cure."""
+def _gave_way(error: Exception) -> bool:
+    """PostgreSQL has rolled it back, from a deadlock or a long wait for a lock. Running it again is the cure."""
     cause = getattr(error.__cause__, "orig", error.__cause__)
-    return getattr(cause, "sqlstate", None) == "40P01"
+    return getattr(cause, "sqlstate", None) in ("40P01", "55P03")
 
 
 def _answer(batch: list[_Job], values: list[Any], failed: bool = False) -> None:

@@ -144,14 +144,16 @@ class Jobs:
     async def begin(self, job: Job) -> bool:
         """Counts a crash in advance, since one leaves no time to. False if the job has changed meanwhile."""
         values = self._naming(job) | {"at": job.due_at}
-        return await self._database.write(lambda it: bool(_BEGIN.run(it, values).rowcount), flush=False)
+        return await self._database.write(
+            lambda it: bool(_BEGIN.run(it, values).rowcount), flush=False, lane=job.key
+        )
 
     async def finish(self, job: Job) -> None:
-        await self._database.write(lambda connection: _FINISH.run(connection, self._naming(job)), flush=False)
+        await self._database.write(lambda it: _FINISH.run(it, self._naming(job)), flush=False, lane=job.key)
 
     async def update(self, job: Job, **values: Any) -> None:
         statement = jobs.update().where(_SAME).values(values)
-        await self._database.write(lambda connection: connection.execute(statement, self._naming(job)))
+        await self._database.write(lambda it: it.execute(statement, self._naming(job)), lane=job.key)
 
     def _naming(self, job: Job) -> dict[str, Any]:
         return {"whose": self._agent, "what": job.kind, "which": job.key, "stamped": job.stamp}

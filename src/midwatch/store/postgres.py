@@ -98,4 +98,7 @@ class Reconnecting:
                 time.sleep(0.1)
             else:
                 self._until = 0
+                # Or a frozen replica's writers would get a lock in turn, and each keep it until ended.
+                connection.exec_driver_sql("SET lock_timeout = '1s'")
+                connection.commit()
                 return connection

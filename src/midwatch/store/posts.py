@@ -37,10 +37,10 @@ class Posts:
             row = {"agent": self._agent, "conversation": conversation, "key": key, "ref": ref, "at": time.time()}
             connection.execute(posts.insert(), row)
 
-        await self._database.write(work)
+        await self._database.write(work, lane=conversation)
 
     async def forget(self, conversation: str, keys: list[str]) -> None:
-        await self._database.write(lambda connection: self._forget(connection, conversation, keys))
+        await self._database.write(lambda it: self._forget(it, conversation, keys), lane=conversation)
 
     async def move(self, conversation: str, address: str) -> None:
         """Its first post has begun a thread, where the rest belongs."""
