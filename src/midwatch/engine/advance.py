@@ -11,7 +11,7 @@ from midwatch.engine.holder import Holder, Line
 from midwatch.engine.lessons import Tutor
 from midwatch.engine.prefetch import Prefetcher
 from midwatch.engine.state import State
-from midwatch.engine.steps import Ask, Brief, Compact, Judge, Listen, Note, Rest, Run, Verify, next_step
+from midwatch.engine.steps import Append, Ask, Brief, Compact, Judge, Listen, Rest, Run, Verify, next_step
 from midwatch.gate import Gate
 from midwatch.store import Store
 from midwatch.store.chain import Tail
@@ -49,7 +49,7 @@ class Engine:
     async def _loop(self, holder: Holder, flight: Flight, counsel: Counsel) -> None:
         while True:
             match next_step(holder.state, self.config.settings, self.clock()):
-                case Note(events):
+                case Append(events):
                     holder.note(*events)
                 case Judge(calls):
                     await flight.judge(calls)
@@ -80,7 +80,7 @@ async def settle(id: str, config: Config, store: Store, clock: Callable[[], floa
             holder = await Holder.take(store.journal, (State(id), Tail()), clock, Line())
             while True:
                 step = next_step(holder.state, config.settings, clock())
-                if isinstance(step, Note):
+                if isinstance(step, Append):
                     holder.note(*step.events)
                 elif not await holder.flush(resting=isinstance(step, Rest)):
                     return

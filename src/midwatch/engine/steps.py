@@ -9,7 +9,7 @@ from midwatch.engine.state import OpenCall, State, Turn
 
 
 @dataclass(frozen=True)
-class Note:
+class Append:
     """Add these events. They follow from the state alone."""
 
     events: list[e.Event]
@@ -62,18 +62,18 @@ class Rest:
     """Nothing is left to do until the inbox or a timer says so."""
 
 
-Step = Note | Judge | Run | Listen | Brief | Compact | Ask | Verify | Rest
+Step = Append | Judge | Run | Listen | Brief | Compact | Ask | Verify | Rest
 
 
 def next_step(state: State, settings: Settings, now: float) -> Step:
     if events := waits.settle(state, now) or calls.settle(state, now):
-        return Note(events)
+        return Append(events)
     if not state.turn:
         return _begin(state, settings, now)
     if step := _move_calls(state, state.turn):
         return step
     return (
-        Note(checks.conclude(state, state.turn, now))
+        Append(checks.conclude(state, state.turn, now))
         if state.turn.checks
         else _converse(state, state.turn, settings)
     )
@@ -81,22 +81,22 @@ def next_step(state: State, settings: Settings, now: float) -> Step:
 
 def _begin(state: State, settings: Settings, now: float) -> Step:
     if state.owed:
-        return Note([replies.without_turn(state)])
+        return Append([replies.without_turn(state)])
     for batch in state.resumable:
-        return Note([e.TurnResumed(batch)])
+        return Append([e.TurnResumed(batch)])
     for key, input in state.queue.items():
         match input:
             case e.Said():
-                return Note(choices.typed(state, key, input, now) or [e.TurnStarted(key)])
+                return Append(choices.typed(state, key, input, now) or [e.TurnStarted(key)])
             case e.Invoked(invoked):
-                return Note([e.TurnStarted(key), *map(e.Called, invoked)])
+                return Append([e.TurnStarted(key), *map(e.Called, invoked)])
             case e.Announced() if not state.unreported:
-                return Note([e.TurnStarted(key), replies.announcement(state, key, input)])
+                return Append([e.TurnStarted(key), replies.announcement(state, key, input)])
         break
     events = [replies.without_turn(state)] if state.unreported else checks.due(state, now)
     if not events:
         events = state.stretches.due(settings.learning.enabled, settings.learning.reflection)
-    return Note([*events]) if events else Rest()
+    return Append([*events]) if events else Rest()
 
 
 def _move_calls(state: State, turn: Turn) -> Step | None:
@@ -112,18 +112,18 @@ def _converse(state: State, turn: Turn, settings: Settings) -> Step:
     transcript = state.transcript
     waiting = any(not open.outcome for open in state.batch(turn.batch))
     if waiting or turn.cancelled or turn.failure or not turn.talks:
-        return Note([replies.for_turn(state, turn)])
+        return Append([replies.for_turn(state, turn)])
     if turn.last and not transcript.awaits_answer and not transcript.open_uses:
-        return Verify(turn) if turn.unverified else Note([replies.for_turn(state, turn)])
+        return Verify(turn) if turn.unverified else Append([replies.for_turn(state, turn)])
     if failure := limits.exceeded(state, turn, settings.limits):
-        return Note([e.Stopped(failure)])
+        return Append([e.Stopped(failure)])
     if turn.said and not turn.prompted:
         return Brief(turn)
     if parts := prompt.news(state, turn):
-        return Note([e.Prompted(parts)])
+        return Append([e.Prompted(parts)])
     if not transcript.awaits_answer:  # a turn in between has told the model all that this one would
-        return Note([replies.for_turn(state, turn)])
+        return Append([replies.for_turn(state, turn)])
     if turn.fault == "stale_thinking":
-        return Note([prompt.without_thinking(transcript)])
+        return Append([prompt.without_thinking(transcript)])
     cut = compaction.due(transcript, turn, settings.sessions)
     return Ask(turn) if cut is None else Compact(turn, cut)

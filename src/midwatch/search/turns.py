@@ -10,7 +10,7 @@ from tantivy import Occur, Query
 
 from midwatch.search import terms
 from midwatch.store import Store
-from midwatch.store.spoken import Exchange, Place, Spoken
+from midwatch.store.spoken import Place, Spoken, SpokenTurn
 
 PATIENCE_SECONDS = 0.05
 LATE_SECONDS = 300
@@ -43,7 +43,7 @@ class _Index:
     def catch_up(self, spoken: Spoken) -> None:
         writer: tantivy.IndexWriter | None = None
 
-        def take(it: Exchange) -> None:
+        def take(it: SpokenTurn) -> None:
             nonlocal writer
             if (place := (it.conversation, it.seq)) not in self.recent:
                 writer, document = writer or self.words.writer(30_000_000, 1), tantivy.Document()
@@ -67,7 +67,7 @@ class _Index:
 
 @dataclass(frozen=True)
 class Found:
-    exchanges: list[Exchange]
+    turns: list[SpokenTurn]
     """The latest match of each conversation, the newest first."""
     more: bool
     whole: bool

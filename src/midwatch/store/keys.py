@@ -64,11 +64,11 @@ class Key(Record, frozen=True, omit_defaults=False):
 _keys = msgspec.json.Decoder(Key)
 
 
-def check_entitlement(grants: Sequence[Entitlement]) -> None:
-    names = [name for grant in grants for name in (grant.project, *grant.envs)]
-    if len(grants) > 64 or any(len(grant.envs) > 32 for grant in grants):
+def check_entitlement(entitlements: Sequence[Entitlement]) -> None:
+    names = [name for entitled in entitlements for name in (entitled.project, *entitled.envs)]
+    if len(entitlements) > 64 or any(len(entitled.envs) > 32 for entitled in entitlements):
         cause, fix = "The entitlement is too large.", "Name up to 64 projects, with up to 32 envs each."
-    elif len({grant.project for grant in grants}) < len(grants):
+    elif len({entitled.project for entitled in entitlements}) < len(entitlements):
         cause, fix = "The entitlement names a project twice.", "Name it once, as in shop/dev,prod."
     elif not all(re.fullmatch(r"[^\s/,*]{1,128}", name) and name.isprintable() for name in names):
         cause, fix = "The entitlement has a bad name.", "Use up to 128 characters, with no space and none of /,*"

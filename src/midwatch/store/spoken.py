@@ -12,7 +12,7 @@ Place = tuple[str, int]
 """A conversation, and the place of a reply in its journal."""
 
 
-class Exchange(Record, frozen=True):
+class SpokenTurn(Record, frozen=True):
     conversation: str
     seq: int
     at: float
@@ -27,16 +27,16 @@ class Spoken:
         self._database, self._agent = store.database, store.agent
         own = (turns.c.agent == conversations.c.agent) & (turns.c.conversation == conversations.c.id)
         audience = select(conversations.c.audience).where(own).scalar_subquery()
-        columns = (turns.c.get(name, audience) for name in Exchange.__struct_fields__)
+        columns = (turns.c.get(name, audience) for name in SpokenTurn.__struct_fields__)
         self._all = select(*columns).where(turns.c.agent == self._agent)
 
-    def each(self, since: float, take: Callable[[Exchange], None]) -> None:
+    def each(self, since: float, take: Callable[[SpokenTurn], None]) -> None:
         """The oldest first. Blocks."""
         query = self._all.where(turns.c.at >= since).order_by(turns.c.at).execution_options(yield_per=1000)
 
         def work(connection: Connection) -> None:
             for row in connection.execute(query):
-                take(Exchange(*row))
+                take(SpokenTurn(*row))
 
         self._database.read_sync(work)
 
@@ -45,9 +45,9 @@ class Spoken:
         query = select(func.count()).where(turns.c.agent == self._agent, turns.c.at < before)
         return self._database.read_sync(lambda connection: connection.scalar(query) or 0)
 
-    async def at(self, places: Collection[Place]) -> list[Exchange]:
+    async def at(self, places: Collection[Place]) -> list[SpokenTurn]:
         """Those that have not been deleted, the newest first."""
         ids, wanted = {id for id, _ in places}, set(places)
         query = self._all.where(turns.c.conversation.in_(ids), turns.c.seq.in_({seq for _, seq in places}))
         rows = await self._database.read(lambda connection: connection.execute(query).all())
-        return sorted((Exchange(*row) for row in rows if row[:2] in wanted), key=lambda it: -it.at)
+        return sorted((SpokenTurn(*row) for row in rows if row[:2] in wanted), key=lambda it: -it.at)

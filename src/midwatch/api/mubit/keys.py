@@ -19,9 +19,9 @@ class Wanted(Struct):
 
 async def create(reach: Reach, body: Wanted) -> object:
     keys, maker = _keys(reach), reach.caller.key
-    for grant in body.entitlement:
-        for env in grant.envs or ("",):
-            reach.check(grant.project, env)
+    for entitled in body.entitlement:
+        for env in entitled.envs or ("",):
+            reach.check(entitled.project, env)
     agent, rate = (maker.agent, maker.requests_per_minute) if maker else (None, None)
     name = reach.desk.config.redactor.text(body.name)
     key = Key(new_id(), name, body.role, reach.desk.clock(), agent, (), rate, body.entitlement)

@@ -42,7 +42,7 @@ class Switch(Struct):
 
 async def capabilities(reach: Reach) -> object:
     """The flags are those of the key's usual project and env."""
-    usual = next((Partition(it.project, (*it.envs, "dev")[0]) for it in reach.grants), Partition())
+    usual = next((Partition(it.project, (*it.envs, "dev")[0]) for it in reach.entitlements), Partition())
     policy = await reach.loop.policy.get(usual)
     return {
         "loop_v1": True,

@@ -64,7 +64,7 @@ class Reach:
         return self.desk.config.settings.learning.project
 
     @property
-    def grants(self) -> tuple[Entitlement, ...]:
+    def entitlements(self) -> tuple[Entitlement, ...]:
         usual = () if self.home == DEFAULT.project else (Entitlement(DEFAULT.project, (DEFAULT.env,)),)
         return (self.caller.key.entitlement or usual) if self.caller.key else (Entitlement(self.home), *usual)
 
@@ -74,20 +74,22 @@ class Reach:
             raise MidwatchError("FORBIDDEN", cause, "`midwatch keys create --role admin` makes a key that can.")
 
     def may(self, project: str, env: str) -> bool:
-        return (self.manages and project != self.home) or any(it.covers(project, env) for it in self.grants)
+        return (self.manages and project != self.home) or any(it.covers(project, env) for it in self.entitlements)
 
     def check(self, project: str, env: str) -> Partition:
         if self.may(project, env):
             return Partition(project, env)
-        # The SDK takes this text apart, and reads all that follows as grants.
-        grants = " ".join(map(str, self.grants)) or "nothing"
-        raise MidwatchError("NOT_ENTITLED", f"key is not entitled to {project}/{env or '*'}; entitled to {grants}")
+        # The SDK takes this text apart, and reads all that follows as entitlements.
+        entitlements = " ".join(map(str, self.entitlements)) or "nothing"
+        raise MidwatchError(
+            "NOT_ENTITLED", f"key is not entitled to {project}/{env or '*'}; entitled to {entitlements}"
+        )
 
     def place(self, project: str = "", env: str = "") -> Partition:
         """What is not named is default/dev or, for a key that has no use of that, the one choice that it has."""
         usual = project or DEFAULT.project, env or DEFAULT.env
-        granted = {(it.project, each) for it in self.grants for each in it.envs or usual[1:]}
-        choices = [it for it in granted if project in ("", it[0]) and env in ("", it[1])]
+        covered = {(it.project, each) for it in self.entitlements for each in it.envs or usual[1:]}
+        choices = [it for it in covered if project in ("", it[0]) and env in ("", it[1])]
         return self.check(*(choices[0] if len(choices) == 1 and not self.may(*usual) else usual))
 
     async def roams(self, agent: str) -> bool:
@@ -98,10 +100,10 @@ class Reach:
 
     def filters(self, project: str = "", env: str = "") -> list[dict[str, Any]]:
         """For a listing: disjoint filters that together hold all that it may read of what was asked for."""
-        grants = [it for it in self.grants if not self.manages or it.project == self.home]
+        entitlements = [it for it in self.entitlements if not self.manages or it.project == self.home]
         found: list[dict[str, Any]] = [
             {"project": it.project, "env": env or it.envs or None}
-            for it in grants
+            for it in entitlements
             if it.covers(project or it.project, env) or (not env and project in ("", it.project))
         ]
         if self.manages and project != self.home:
@@ -144,7 +146,8 @@ class Reach:
             cause = f'The run "{stored.id}" belongs to another key, or its id is reserved.'
             raise MidwatchError("RUN_ELSEWHERE", cause, "Give each run an id of its own.")
         project, env = about.project or stored.project, about.env or stored.env
-        if not (late and not project and (self.manages or len(self.grants) > 1) and self.home != DEFAULT.project):
+        choice = self.manages or len(self.entitlements) > 1
+        if not (late and not project and choice and self.home != DEFAULT.project):
             place = self.place(project, env)
             project, env = place.project, env if late else place.env
         return self.described(about, project, env)

@@ -11,7 +11,7 @@ from telegramify_markdown import utf16_len
 
 from midwatch.channels.contract import Card, Channel, Incoming, MessageGone, Place, Post, Prose, Sent
 from midwatch.channels.reception import Reception
-from midwatch.channels.telegram import checkup, polling, prose, reactions
+from midwatch.channels.telegram import examination, polling, prose, reactions
 from midwatch.channels.telegram.api import Api
 from midwatch.channels.telegram.chats import PLATFORM, Chats
 from midwatch.channels.telegram.drawing import MENTIONS_ROOM
@@ -43,7 +43,7 @@ class Telegram(Channel):
 
     async def open(self) -> None:
         if not self._chats.allowed:
-            logger.warning("%s", checkup.serves_nobody())
+            logger.warning("%s", examination.serves_nobody())
         logger.info("Telegram knows this agent as @%s.", (await self._api.me()).username)
 
     async def aclose(self) -> None:
@@ -79,7 +79,7 @@ class Telegram(Channel):
         return await self._chats.identify(id, address)
 
     def examine(self) -> AsyncIterator[str | MidwatchError]:
-        return checkup.examine(self._api, self._chats, self._respond)
+        return examination.examine(self._api, self._chats, self._respond)
 
     def draft_gaps(self, address: str) -> tuple[float, float]:
         """A group takes 20 messages a minute, a private chat one a second, and a bot sends 30 a second in all."""

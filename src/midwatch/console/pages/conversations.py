@@ -16,7 +16,7 @@ from midwatch.search.turns import TurnSearch, words_of
 from midwatch.showing import clip
 from midwatch.store.alerts import PREFIX, Episode, Incidents
 from midwatch.store.overview import Overview
-from midwatch.store.spoken import Exchange
+from midwatch.store.spoken import SpokenTurn
 
 SHOWN = 30
 MOST_SKIPPED = 3000
@@ -40,10 +40,10 @@ async def conversations(
         rows = [(each, None) for each in listed[:SHOWN]]
         return await view.page("conversations.html", q="", rows=rows, older=older, whole=True)
     found = await _search(view).find(q, view.audience, SHOWN, skip)
-    named = await overview.named([it.conversation for it in found.exchanges])
+    named = await overview.named([it.conversation for it in found.turns])
     if found.more and skip + SHOWN <= MOST_SKIPPED:
         older = view.url("/conversations", q=q, skip=skip + SHOWN)
-    hits = [(named[it.conversation], _excerpt(it, q)) for it in found.exchanges if it.conversation in named]
+    hits = [(named[it.conversation], _excerpt(it, q)) for it in found.turns if it.conversation in named]
     return await view.page("conversations.html", q=q, rows=hits, older=older, whole=found.whole)
 
 
@@ -91,10 +91,10 @@ def _search(view: View) -> TurnSearch:
     return searches[agent]
 
 
-def _excerpt(exchange: Exchange, asked: str) -> Markup:
+def _excerpt(turn: SpokenTurn, asked: str) -> Markup:
     """The text around the first word that matched, with each such word marked."""
     words = re.compile(rf"(?i)(?<![^\W_])({'|'.join(map(re.escape, [*asked.split(), *words_of(asked)]))})")
-    text = exchange.answer if words.search(exchange.answer) or not exchange.question else exchange.question
+    text = turn.answer if words.search(turn.answer) or not turn.question else turn.question
     start = text.rfind(" ", 0, max(found.start() - 25, 0)) + 1 if (found := words.search(text)) else 0
     parts = enumerate(words.split("…" * bool(start) + clip(text[start:], 200)))
     return Markup().join(Markup("<mark>{}</mark>").format(part) if n % 2 else part for n, part in parts)

@@ -14,10 +14,10 @@ from midwatch.config import agento
 from midwatch.config.document import Document, Key, expand, read_tool_file
 from midwatch.config.strict import coded, misshapen
 from midwatch.errors import ConfigError, MidwatchError
-from midwatch.tools.http import links, rules
+from midwatch.tools.http import checks, links
+from midwatch.tools.http.checks import Fault
 from midwatch.tools.http.definition import Definition, ToolFile
 from midwatch.tools.http.inputs import Inputs, checker
-from midwatch.tools.http.rules import Fault
 from midwatch.tools.http.shapes import Declaration, Defaults, Tls
 
 _SET_IT = "Set it in the environment, or in .env beside the config."
@@ -99,7 +99,7 @@ class _Compiler:
             self._report(at, Fault("CONFIG_SCHEMA_INVALID", key, f"is not valid: {error}.", fix))
         request = tool.request
         url = self._expanded(at, ("request", "url"), request.url, "CONFIG_URL_INVALID")
-        for fault in (*(rules.of_url(request, url) if url is not None else ()), *rules.of_tool(tool, inputs)):
+        for fault in (*(checks.of_url(request, url) if url is not None else ()), *checks.of_tool(tool, inputs)):
             self._report(at, fault)
         username = self._expanded(at, ("request", "auth", "username"), request.auth.username or "")
         tls, secret = self._tls(at, request.tls), self._secret(at, request.auth.env)

@@ -6,9 +6,9 @@ from graphlib import CycleError, TopologicalSorter
 from midwatch.config.document import Key
 from midwatch.errors import suggest
 from midwatch.tools.http import paths
+from midwatch.tools.http.checks import Fault, undeclared
 from midwatch.tools.http.definition import Definition
 from midwatch.tools.http.inputs import Inputs
-from midwatch.tools.http.rules import Fault, undeclared
 from midwatch.tools.http.values import is_credential
 
 _DEPENDENCY, _NAVIGATION = "CONFIG_DEPENDENCY_INVALID", "CONFIG_NAVIGATION_INVALID"

@@ -9,9 +9,9 @@ from urllib.parse import quote, unquote_plus, urlencode
 import msgspec
 
 from midwatch.errors import MidwatchError
+from midwatch.tools.http.checks import FORMS, PLACEHOLDER
 from midwatch.tools.http.definition import Definition, digest
 from midwatch.tools.http.paths import ABSENT
-from midwatch.tools.http.rules import FORMS, PLACEHOLDER
 from midwatch.tools.http.values import Scope, generated, text_of
 
 _URLENCODED, _MULTIPART = FORMS

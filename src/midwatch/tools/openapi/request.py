@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from midwatch.tools.http import paths
-from midwatch.tools.http.rules import FORMS, PLACEHOLDER, RESERVED_HEADERS
+from midwatch.tools.http.checks import FORMS, PLACEHOLDER, RESERVED_HEADERS
 from midwatch.tools.http.values import is_credential
 from midwatch.tools.openapi.flattening import flatten
 from midwatch.tools.openapi.names import input_name
