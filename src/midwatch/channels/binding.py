@@ -13,7 +13,8 @@ from msgspec.structs import replace
 from midwatch.channels.bridge import Bridge
 from midwatch.channels.contract import Place
 from midwatch.channels.station import Station
-from midwatch.errors import MidwatchError, Unavailable
+from midwatch.errors import MidwatchError
+from midwatch.plumbing.waiting import retrying
 from midwatch.records import Conversation, Principal, Ticket, chat_of, new_id
 from midwatch.tools import faults, threads
 from midwatch.tools.messaging import IncomingMessage, OutgoingMessage
@@ -125,12 +126,7 @@ class Voice:
         return known if known and known.has_cards else None
 
     async def _locate(self, name: str) -> Place:
-        for seconds in RETRY_SECONDS:
-            try:
-                return await self.station.locate(name)
-            except Unavailable as error:
-                await asyncio.sleep(error.seconds or seconds)
-        return await self.station.locate(name)
+        return await retrying(lambda: self.station.locate(name), RETRY_SECONDS)
 
     async def _home(self, message: OutgoingMessage | IncomingMessage) -> tuple[Conversation, str]:
         """The conversation of the people there, so that they can ask about it, and the message's key."""

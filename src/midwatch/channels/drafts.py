@@ -4,16 +4,17 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, nullcontext, suppress
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
 from midwatch.channels.contract import Channel
 from midwatch.errors import MidwatchError, Unavailable
+from midwatch.plumbing.waiting import within
 from midwatch.progress import CallBegan, CallEnded, Progress, Retrying, Token, TurnBegan, TurnEnded
 from midwatch.records import Conversation, chat_of
 from midwatch.runner import Tasks
-from midwatch.showing import clip
+from midwatch.showing import code
 from midwatch.store import Store
 
 logger = logging.getLogger(__name__)
@@ -41,11 +42,11 @@ class _Live:
                 self.tokens.append(text)
                 self.setback = ""
             case Retrying(reason):
-                self.tokens, self.setback = [], f"Trying again: {_code(reason)}"
+                self.tokens, self.setback = [], f"Trying again: {code(reason, 120)}"
             case CallBegan(call):
-                self.calls[call.id] = f"⏳ {_code(str(call))}"
+                self.calls[call.id] = f"⏳ {code(str(call), 120)}"
             case CallEnded(call, outcome):
-                self.calls[call.id] = f"{'✓' if outcome.status == 'ok' else '✗'} {_code(str(call))}"
+                self.calls[call.id] = f"{'✓' if outcome.status == 'ok' else '✗'} {code(str(call), 120)}"
 
     def text(self, channel: Channel) -> str:
         status = "  \n".join([*list(self.calls.values())[-MOST_CALLS:], self.setback]).strip()
@@ -91,11 +92,11 @@ class Drafts:
 
     async def _show(self, conversation: Conversation, key: str | None, live: _Live) -> None:
         address, shown = str(conversation.address), ""
-        if await _within(0.2, live.ended):
+        if await within(0.2, live.ended.wait()):
             return
         try:
             async with self._channel.working(address, key):
-                while not await _within(0.25 if shown else FIRST_SECONDS, live.ended):
+                while not await within(0.25 if shown else FIRST_SECONDS, live.ended.wait()):
                     text = live.text(self._channel)
                     if (
                         text
@@ -132,14 +133,3 @@ class Drafts:
                 self.hold_off(max(error.seconds, 5))
                 return False
         return True
-
-
-async def _within(seconds: float, event: asyncio.Event) -> bool:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await event.wait()
-    return event.is_set()
-
-
-def _code(text: str) -> str:
-    return f"`{clip(text, 120).replace('`', chr(39))}`"

@@ -8,6 +8,7 @@ from functools import partial
 from importlib import import_module
 
 from midwatch.errors import MidwatchError, PermanentError, Unavailable
+from midwatch.plumbing.waiting import within
 from midwatch.runner.tasks import Tasks
 from midwatch.store import Store
 from midwatch.store.holds import HoldLost
@@ -66,18 +67,14 @@ class Runner:
 
     async def pause(self) -> None:
         """Until the next look at the jobs."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(POLL_SECONDS):
-                await self.nudged.wait()
+        await within(POLL_SECONDS, self.nudged.wait())
         self.nudged.clear()
 
     async def stop(self, turns: Tasks, grace: float = 0) -> None:
         """Give `turns`, the running jobs and the deliveries that they cause `grace` seconds. Then cancel them."""
         await self._serving.close()
         try:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(grace):
-                    await self._wind_down(turns)
+            await within(grace, self._wind_down(turns))
         finally:
             self._to_the_last = []
             await self._tasks.close()

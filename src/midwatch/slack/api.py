@@ -1,6 +1,5 @@
 """Calls to Slack, each failure as an error that says whether trying again can help."""
 
-import asyncio
 import json
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import contextmanager
@@ -17,6 +16,7 @@ from yarl import URL
 from midwatch.config import Config
 from midwatch.config.adapter import Slack
 from midwatch.errors import MidwatchError, PermanentError, Unavailable
+from midwatch.plumbing.waiting import retrying
 
 Json = dict[str, Any]
 
@@ -199,13 +199,7 @@ class Api:
 
 async def insist(api: Api, method: str, **arguments: Any) -> None:
     """For a courtesy that is not stored, and so has no job to try it again."""
-    for pause in (1, 2, 4, 8):
-        try:
-            await api.call(method, **arguments)
-            return
-        except Unavailable as error:
-            await asyncio.sleep(error.seconds or pause)
-    await api.call(method, **arguments)
+    await retrying(lambda: api.call(method, **arguments), (1, 2, 4, 8))
 
 
 def too_large(most: int) -> MidwatchError:

@@ -3,13 +3,14 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import Any, NamedTuple
 
 from psycopg import AsyncConnection
 from sqlalchemy import Connection, Engine, text
 
 from midwatch.errors import MidwatchError, Unavailable
+from midwatch.plumbing.waiting import within
 from midwatch.store import postgres
 from midwatch.store.database import explained
 from midwatch.store.holds import HoldLost, Holds
@@ -133,9 +134,7 @@ class AdvisoryHolds(Holds):
                 await self._disconnect()
                 self._locked -= {each.digest for each in requests if not each.wanted}
                 _refuse(requests, error)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(0 if self._closed else PING_SECONDS):
-                    await self._asked.wait()
+            await within(0 if self._closed else PING_SECONDS, self._asked.wait())
         if self._lease:
             self._lease.cancel()
         await self._disconnect()

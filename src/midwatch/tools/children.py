@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from midwatch.errors import MidwatchError
+from midwatch.plumbing.waiting import within
 
 CHUNK_BYTES = 256 * 1024
 
@@ -99,9 +100,8 @@ async def _end(transport: asyncio.SubprocessTransport, protocol: SubprocessStrea
         if pipe := transport.get_pipe_transport(number):
             pipe.close()  # unread output, or a daemon that left the group, would hold up the wait
     try:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(2):  # a process that is stuck in the kernel outlives any signal
-                await Process(transport, protocol, asyncio.get_running_loop()).wait()
+        # A process that is stuck in the kernel outlives any signal.
+        await within(2, Process(transport, protocol, asyncio.get_running_loop()).wait())
     finally:
         transport.close()
 

@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,6 +15,7 @@ from midwatch.agent import Agent
 from midwatch.api.mcp import errand, offer
 from midwatch.api.mcp.errand import Errand, conversation_of
 from midwatch.errors import MidwatchError
+from midwatch.plumbing.waiting import within
 from midwatch.records import Conversation, Principal
 from midwatch.store.errands import ErrandBook
 from midwatch.store.ledger import WaitRow
@@ -91,9 +91,7 @@ class Errands:
     async def go_on(self, id: str, busy: bool) -> Errand:
         """As it stands in a moment. A decision may be heard, and its call run, in another process."""
         if busy:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(POLL_SECONDS):
-                    await self.agent.switchboard.advance(conversation_of(id))
+            await within(POLL_SECONDS, self.agent.switchboard.advance(conversation_of(id)))
         else:
             await asyncio.sleep(POLL_SECONDS)
         return await self.look(id)

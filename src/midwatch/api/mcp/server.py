@@ -110,12 +110,9 @@ class AgentServer:
 
     @asynccontextmanager
     async def _running(self, _: Server[Any]) -> AsyncIterator[None]:
-        tasks = Tasks()
-        tasks.start(self._announce_changes())
-        try:
+        async with Tasks() as tasks:
+            tasks.start(self._announce_changes())
             yield
-        finally:
-            await tasks.close()
 
     async def _announce_changes(self) -> None:
         toolbox = self._agent.toolbox

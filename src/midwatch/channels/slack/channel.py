@@ -78,12 +78,9 @@ class SlackChannel(Channel):
         receiver = Receiver(self._api, self._directory, reception)
         for chat in self._api.settings.allowed_channels or ():
             await receiver.joined(Joined(chat))
-        tasks = Tasks()
-        tasks.start(self._check_token())
-        try:
+        async with Tasks() as tasks:
+            tasks.start(self._check_token())
             await self._transport.serve(receiver, self._report)
-        finally:
-            await tasks.close()
 
     def routes(self, reception: Reception) -> "APIRouter | None":
         managed = isinstance(self._api.settings, SlackHttp) and self._api.settings.managed

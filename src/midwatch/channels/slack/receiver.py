@@ -4,7 +4,7 @@ import asyncio
 import logging
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any, Literal
 
 import msgspec
@@ -15,6 +15,7 @@ from midwatch.channels.slack import addresses, blocks, reactions
 from midwatch.channels.slack.identity import principal
 from midwatch.errors import MidwatchError
 from midwatch.messages import Record
+from midwatch.plumbing.waiting import within
 from midwatch.runner import Tasks
 from midwatch.slack import reading
 from midwatch.slack.api import Api, Json, insist
@@ -91,8 +92,7 @@ class Receiver:
             case Click():
                 decided = asyncio.Event()
                 self.tasks.start(self._answer(found, decided))
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(decided.wait(), ACK_SECONDS)
+                await within(ACK_SECONDS, decided.wait())
             case None if payload["type"] == "app_rate_limited":
                 logger.warning("Slack is dropping events: the app got over 30,000 in an hour.")
 

@@ -16,6 +16,7 @@ from slack_sdk.socket_mode.request import SocketModeRequest
 
 from midwatch.channels.slack.receiver import Malformed, Receiver
 from midwatch.errors import MidwatchError, Unavailable
+from midwatch.plumbing.waiting import within
 from midwatch.slack.api import Api
 
 logger = logging.getLogger(__name__)
@@ -39,8 +40,7 @@ class _Connection(SocketModeClient):
         self.retired = True
 
     async def disconnect(self) -> None:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(super().disconnect(), 2)  # type: ignore[no-untyped-call]
+        await within(2, super().disconnect())  # type: ignore[no-untyped-call]
 
     async def end(self) -> None:
         await self.close()  # type: ignore[no-untyped-call]

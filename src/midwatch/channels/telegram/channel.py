@@ -93,12 +93,9 @@ class Telegram(Channel):
 
     @asynccontextmanager
     async def working(self, address: str, key: str | None) -> AsyncIterator[None]:
-        tasks = Tasks()
-        tasks.start(self._type(address))
-        try:
+        async with Tasks() as tasks:
+            tasks.start(self._type(address))
             yield
-        finally:
-            await tasks.close()
 
     async def _type(self, address: str) -> None:
         with suppress(MidwatchError):

@@ -3,7 +3,6 @@
 import asyncio
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from contextvars import Context
 from copy import copy
 from time import monotonic
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from midwatch.accounts import Credentials
 from midwatch.errors import MidwatchError
+from midwatch.plumbing.waiting import within
 from midwatch.tools.mcp import failures, listing
 from midwatch.tools.mcp.server import Server
 from midwatch.tools.mcp.wire import Exchange, Wire
@@ -70,8 +70,7 @@ class Link:
         """Wait for what `poke` began. Unless `patient`, all who wait for one attempt share `WAIT_SECONDS`."""
         left = self.server.settings.connect_timeout + 5 if patient else self._asked_at + WAIT_SECONDS - monotonic()
         if not self._settled.is_set():
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._settled.wait(), left)
+            await within(left, self._settled.wait())
         return self._settled.is_set()
 
     async def refresh(self) -> None:
@@ -137,9 +136,7 @@ class Link:
             pause = min(pause * 2, LONGEST_PAUSE)
 
     async def _woken(self, seconds: float | None) -> bool:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self._wake.wait()
+        await within(seconds, self._wake.wait())
         return self._wake.is_set()
 
     async def _live(self) -> None:

@@ -13,6 +13,7 @@ from anyio.abc import ObjectReceiveStream, ObjectSendStream
 from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 
+from midwatch.plumbing.waiting import within
 from midwatch.tools import children
 from midwatch.tools.mcp.server import Server
 from midwatch.tools.mcp.wire import MOST_MESSAGE_BYTES, TOO_LARGE, Wire
@@ -104,8 +105,7 @@ def _keep(wire: Wire, clean: bytes) -> None:
 
 
 async def _exit(process: Process) -> None:
-    with suppress(TimeoutError):
-        await asyncio.wait_for(process.wait(), EXIT_SECONDS)
+    await within(EXIT_SECONDS, process.wait())
 
 
 def _ending(status: int | None) -> str:
