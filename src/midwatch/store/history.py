@@ -1,5 +1,7 @@
 """Past conversations and what they cost. Given an audience, only that audience's are found."""
 
+from typing import Any
+
 from sqlalchemy import ColumnElement, func, select
 
 from midwatch.messages import Record, Usage
@@ -59,14 +61,14 @@ class History:
 
     async def turns(self, conversation: str, audience: str | None = None) -> list[TurnRow]:
         """The oldest first."""
-        return (await self._turns(turns.c.conversation == conversation, audience))[::-1]
+        return await self._turns(turns.c.conversation == conversation, audience, [turns.c.seq])
 
     async def search(self, words: str, limit: int, audience: str | None = None) -> list[TurnRow]:
         """Turns whose question or answer holds `words`, the newest first."""
         found = turns.c.question.icontains(words, autoescape=True) | turns.c.answer.icontains(
             words, autoescape=True
         )
-        return await self._turns(found, audience, limit)
+        return await self._turns(found, audience, [turns.c.at.desc(), turns.c.seq.desc()], limit)
 
     async def usage_on_day(self, at: float) -> Usage:
         query = select(*(usage.c[name] for name in Usage.__struct_fields__))
@@ -79,13 +81,13 @@ class History:
         return mine if audience is None else mine & (conversations.c.audience == audience)
 
     async def _turns(
-        self, where: ColumnElement[bool], audience: str | None, limit: int | None = None
+        self, where: ColumnElement[bool], audience: str | None, order: list[Any], limit: int | None = None
     ) -> list[TurnRow]:
         query = (
             select(*(turns.c[name] for name in TurnRow.__struct_fields__))
             .join(conversations, _OWN)
             .where(self._visible(audience), where)
-            .order_by(turns.c.at.desc(), turns.c.seq.desc())
+            .order_by(*order)
             .limit(limit)
         )
         return await self._database.read(lambda connection: [TurnRow(*row) for row in connection.execute(query)])

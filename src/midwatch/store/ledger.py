@@ -4,13 +4,32 @@ from typing import Any
 
 import msgspec
 from msgspec.structs import replace
-from sqlalchemy import ColumnElement, Connection, func, or_, select
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, or_, select
 
 from midwatch.errors import MidwatchError
 from midwatch.messages import Record
 from midwatch.records import Call, Decision, Grant, Principal, Wait, WaitKind
 from midwatch.store.database import Database
 from midwatch.store.schema import UNSETTLED, calls, conversations, grants, waits
+
+# Built once: each message in a chat asks three of these, and building one costs more than running it.
+_WAITS: Select[Any] = (
+    select(waits, calls.c.status, calls.c.verified, calls.c.undo)
+    .outerjoin(calls, calls.c.id == waits.c.id)
+    .where(waits.c.agent == bindparam("agent"))
+    .order_by(waits.c.at, waits.c.seq)
+)
+_UNDECIDED = _WAITS.where(waits.c.decision.is_(None))
+_OF_KINDS = waits.c.kind.in_(bindparam("kinds", expanding=True))
+_WITHIN = waits.c.conversation == bindparam("conversation")
+_OPEN = _UNDECIDED.where(_OF_KINDS)
+_OPEN_IN = _OPEN.where(_WITHIN)
+# From the open waits, which are few: a chat gains a conversation with each run of a schedule.
+_THERE = select(conversations.c.address).filter_by(agent=bindparam("agent"), id=waits.c.conversation)
+_SHOWN = _UNDECIDED.where(waits.c.card.is_not(None), _THERE.scalar_subquery() == bindparam("address"))
+_ON_CARD = _WAITS.where(_WITHIN, waits.c.card == bindparam("card"))
+_OVERDUE = _UNDECIDED.where(waits.c.deadline <= bindparam("now"))
+_ONE = _WAITS.where(waits.c.id == bindparam("id"), _OF_KINDS)
 
 
 class CallRow(Record, frozen=True, omit_defaults=False):
@@ -81,24 +100,20 @@ class Ledger:
 
     async def open_waits(self, *kinds: WaitKind, conversation: str | None = None) -> list[WaitRow]:
         """The oldest first."""
-        within = [waits.c.conversation == conversation] if conversation else []
-        return await self._waits(waits.c.decision.is_(None), waits.c.kind.in_(kinds), *within)
+        return await self._waits(_OPEN_IN if conversation else _OPEN, kinds=kinds, conversation=conversation)
 
     async def shown_at(self, address: str) -> list[WaitRow]:
         """The open waits that have a card there, of whichever conversation."""
-        # From the open waits, which are few: a chat gains a conversation with each run of a schedule.
-        there = select(conversations.c.address).filter_by(agent=self._agent, id=waits.c.conversation)
-        shown = waits.c.decision.is_(None), waits.c.card.is_not(None)
-        return await self._waits(*shown, there.scalar_subquery() == address)
+        return await self._waits(_SHOWN, address=address)
 
     async def on_card(self, conversation: str, card: str) -> list[WaitRow]:
-        return await self._waits(waits.c.conversation == conversation, waits.c.card == card)
+        return await self._waits(_ON_CARD, conversation=conversation, card=card)
 
     async def overdue_waits(self, now: float) -> list[WaitRow]:
-        return await self._waits(waits.c.decision.is_(None), waits.c.deadline <= now)
+        return await self._waits(_OVERDUE, now=now)
 
     async def wait(self, id: str, *kinds: WaitKind) -> WaitRow | None:
-        return next(iter(await self._waits(waits.c.id == id, waits.c.kind.in_(kinds))), None)
+        return next(iter(await self._waits(_ONE, id=id, kinds=kinds)), None)
 
     async def standing(self, fingerprint: str, asker: Principal, audience: str, now: float) -> Standing:
         def work(connection: Connection) -> Standing:
@@ -108,18 +123,17 @@ class Ledger:
                 .where(grants.c.asker == asker.identity, grants.c.audience == audience)
                 .order_by(grants.c.at.desc())
             ).first()
-            alike = select(func.count()).where(waits.c.agent == self._agent, waits.c.fingerprint == fingerprint)
-            approved = alike.where(
-                waits.c.decision == "approved",
-                waits.c.asker == asker.identity,
-                waits.c.audience == audience,
-                waits.c.decided_at > (latest.at if latest else 0),
-            )
+            own = waits.c.agent == self._agent
+            approved = (waits.c.decision == "approved") & (waits.c.decided_at > (latest.at if latest else 0))
+            approved &= (waits.c.asker == asker.identity) & (waits.c.audience == audience)
+            # With more than the fingerprint in WHERE, SQLite would rather read every decision ever made.
+            counts = (func.count().filter(own, it) for it in (approved, waits.c.decision == "denied"))
+            approvals, denials = connection.execute(select(*counts).where(waits.c.fingerprint == fingerprint)).one()
             live = latest and latest.revoked_by is None and latest.expires_at > now
             return Standing(
                 grant=msgspec.json.decode(latest.payload, type=Grant) if latest and live else None,
-                approvals=connection.scalar(approved) or 0,
-                denied=bool(connection.scalar(alike.where(waits.c.decision == "denied"))),
+                approvals=approvals,
+                denied=bool(denials),
             )
 
         return await self._database.read(work)
@@ -150,11 +164,8 @@ class Ledger:
         rows = await self._database.read(lambda connection: connection.execute(query).all())
         return [CallRow(**{**row._asdict(), "input": msgspec.json.decode(row.input)}) for row in rows]
 
-    async def _waits(self, *conditions: ColumnElement[bool]) -> list[WaitRow]:
-        query = select(waits, calls.c.status, calls.c.verified, calls.c.undo).outerjoin(
-            calls, calls.c.id == waits.c.id
-        )
-        query = query.where(waits.c.agent == self._agent, *conditions).order_by(waits.c.at, waits.c.seq)
+    async def _waits(self, query: Select[Any], **values: Any) -> list[WaitRow]:
+        values["agent"] = self._agent
         return [
             WaitRow(
                 replace(msgspec.json.decode(row.payload, type=Wait), deadline=row.deadline),
@@ -169,5 +180,5 @@ class Ledger:
                 row.verified,
                 bool(row.undo),
             )
-            for row in await self._database.read(lambda connection: connection.execute(query).all())
+            for row in await self._database.read(lambda connection: connection.execute(query, values).all())
         ]
