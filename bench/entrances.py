@@ -242,8 +242,8 @@ class Timer:
 
 
 async def measure(folder: Path, size: Size, model: str, timer: Timer) -> None:
+    await estate.fill(folder, size)
     words, config = Words(size), estate.make_project(folder, size, model)
-    await estate.fill(config, size)
     async with midwatch.open(config) as agent:
         await timer.time("library", library(agent, words), time.process_time)
     await timer.time("CLI", command_line(folder, words), lambda: sum(os.times()[2:4]), CLI_TRIES)

@@ -12,7 +12,7 @@ import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -100,6 +100,7 @@ def make_project(folder: Path, size: Size, model: str = "http://127.0.0.1:9", **
         "llm": {"provider": "anthropic", "anthropic": {"api_key": "scripted-model", "base_url": model}},
         "ui": {"port": 0, "auth_token": TOKEN},
         "limits": {"day_usd": 10**6},
+        "search": {"semantic": False},  # as in a plain install, whatever extras are here
     }
     (config := folder / "config.yaml").write_text(json.dumps(settings | blocks, indent=1))
     return config
@@ -120,8 +121,9 @@ async def ask(agent: midwatch.Agent, text: str, conversation: str | None, status
     return reply
 
 
-async def fill(config: Path, size: Size) -> None:
-    """By real turns, of which one in five makes a call."""
+async def fill(folder: Path, size: Size) -> None:
+    """Its store, by real turns, of which one in five makes a call. With few tools, to be quick."""
+    config = make_project(folder, replace(size, tools=2))
     async with midwatch.open(config, model=CheapModel(), background=False) as agent:
         desk, home = agent.desk, agent.desk.config.settings.learning
         await each(

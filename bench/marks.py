@@ -49,8 +49,7 @@ def show_help(folder: Path, scale: float) -> Iterator[Row]:
 
 
 def make_large_store(folder: Path, scale: float) -> Iterator[Row]:
-    size = estate.usual(10 * scale)
-    asyncio.run(estate.fill(make_project(folder / "large", size), size))
+    asyncio.run(estate.fill(folder / "large", estate.usual(10 * scale)))
     return iter(())
 
 
@@ -201,8 +200,10 @@ def rows_of(part: Callable[[Path, float], Any], folder: Path, scale: float) -> l
 def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=list(TIMED | UNTIMED), default=list(TIMED | UNTIMED))
+    parser.add_argument("--tries", type=int, default=commands.TRIES, help="Of a command that is over its mark.")
     parser.add_argument("--scale", type=float, default=1, help="0.1 makes stores and loads a tenth as large.")
     options = parser.parse_args()
+    commands.TRIES = options.tries
     with tempfile.TemporaryDirectory() as made:
         given = Path(made), options.scale
         with ProcessPoolExecutor(2, get_context("spawn"), max_tasks_per_child=1) as pool:

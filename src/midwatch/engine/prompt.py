@@ -1,7 +1,6 @@
 """What the model is told. The prefix is frozen for an epoch, so all that changes goes in the newest message."""
 
 from collections.abc import Sequence
-from functools import cache
 from importlib.resources import files
 
 from msgspec.structs import replace
@@ -21,11 +20,14 @@ _NUDGES: dict[e.Fault | None, str] = {
     "silent": "Your last reply was empty. Answer now, from what you have.",
     "leaked": "Your last reply wrote a call as text, so it did not run. Make it a real tool call, or answer.",
 }
+_WORDINGS = {
+    it.name: it.read_text(encoding="utf-8").strip() for it in (files("midwatch.engine") / "prompts").iterdir()
+}
+"""Read now, so that none is read on the event loop."""
 
 
-@cache
 def wording(name: str) -> str:
-    return (files("midwatch.engine") / "prompts" / f"{name}.md").read_text(encoding="utf-8").strip()
+    return _WORDINGS[f"{name}.md"]
 
 
 def request(transcript: Transcript, turn: Turn) -> Request:
