@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from contextlib import suppress
 
 import pytest
 from support.postgres import on_postgres
@@ -148,6 +149,15 @@ def test_files_on_a_replicas_disk_are_refused_until_they_are_moved(project, midw
     assert "All of MEMORY.md" in midwatch(*read).out
     assert midwatch("memory", "write", "MEMORY.md", project.write("new.md", "Both")).status == 0
     assert "Both" in midwatch(*read).out and len(midwatch("memory", "files", "--json").json) == 4
+
+
+@pytest.mark.parametrize("backend", REMOTES, indirect=True)
+async def test_an_append_whose_answer_is_lost_is_not_made_twice(project, backend, monkeypatch):
+    async with open_desk(project.config) as desk:
+        backend.lose_an_answer(monkeypatch)
+        with suppress(MidwatchError):
+            await asyncio.to_thread(desk.memory.write, "log.md", "once\n", append=True)
+    assert backend.get("log.md") == "once\n"
 
 
 async def test_memory_that_is_down_fails_the_turn_and_shows_no_password(project):

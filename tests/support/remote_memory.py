@@ -63,6 +63,12 @@ class InRedis:
     def get(self, path):
         return self._client.get(f"{self._prefix}:{path}").decode()
 
+    def lose_an_answer(self, monkeypatch):
+        import redis
+
+        lost = redis.ConnectionError()
+        _fail_once(monkeypatch, redis.client.Pipeline, "parse_response", lambda _, it: isinstance(it, list), lost)
+
 
 class InS3:
     def __init__(self, request, project):
@@ -77,6 +83,25 @@ class InS3:
 
     def get(self, path):
         return self._client.get_object(Bucket=self._bucket, Key=f"memory/{path}")["Body"].read().decode()
+
+    def lose_an_answer(self, monkeypatch):
+        from botocore import exceptions, httpsession
+
+        lost = exceptions.ConnectionClosedError(endpoint_url="moto")
+        _fail_once(monkeypatch, httpsession.URLLib3Session, "send", lambda sent, _: sent.method == "PUT", lost)
+
+
+def _fail_once(monkeypatch, owner, name, is_write, error):
+    """After the server has done the write."""
+    real = getattr(owner, name)
+
+    def losing(self, first, *rest, **options):
+        if is_write(first, answer := real(self, first, *rest, **options)):
+            monkeypatch.setattr(owner, name, real)
+            raise error
+        return answer
+
+    monkeypatch.setattr(owner, name, losing)
 
 
 REMOTES = {"redis": InRedis, "s3": InS3}

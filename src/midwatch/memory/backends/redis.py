@@ -56,7 +56,9 @@ class Keys(Backend):
                     return False
                 pipeline.multi()
                 (pipeline.delete(key) if after is None else pipeline.set(key, after)).execute()
-            except redis.WatchError:
+            except redis.WatchError as error:
+                if error.__context__:  # the connection broke, perhaps after the change was made
+                    raise
                 return False
         return True
 

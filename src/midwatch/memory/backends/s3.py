@@ -55,7 +55,11 @@ class Bucket(Backend):
                 else:
                     self._client.put_object(**request, Body=after, ContentType="text/plain; charset=utf-8")
             except ClientError as error:
-                if error.response["Error"]["Code"] not in _OVERTAKEN:
+                # After a retry, what overtook it may be its own first try, whose answer was lost.
+                retried = error.response["ResponseMetadata"].get("RetryAttempts")
+                if retried and self.read(name) == after:
+                    return True
+                if retried or error.response["Error"]["Code"] not in _OVERTAKEN:
                     raise
                 return False
         return True
