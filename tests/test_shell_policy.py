@@ -155,6 +155,13 @@ async def test_read_paths_never_frees_the_project_or_the_environment_of_a_proces
     assert await unasked(project, [*free, *own, *proc, "cat /dev/zero", "tail +f notes.txt"]) == free
 
 
+async def test_read_paths_never_frees_a_name_that_gawk_takes_for_a_connection(project):
+    configure(project, read_paths=["/"])
+    names = [f"/{kind}/tcp/0/localhost/1" for kind in ("inet", "inet4", "inet6", "inetd")]
+    commands = [f"awk '{{print $1}}' {name}" for name in names]
+    assert await unasked(project, commands) == commands[-1:]
+
+
 async def test_a_team_can_add_rules_of_its_own(project):
     project.write("rules.yaml", TEAM_RULES)
     configure(project, rules="rules.yaml")
