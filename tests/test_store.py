@@ -11,6 +11,7 @@ from support.postgres import SECRET_KEY
 
 from midwatch import MidwatchError
 from midwatch import events as e
+from midwatch.errors import Unavailable
 from midwatch.messages import Completion, Text, Usage
 from midwatch.records import Conversation, Principal, Reply
 from midwatch.store import learning_schema, open_store, schema
@@ -123,6 +124,17 @@ async def test_a_changed_or_missing_event_is_found(store, tampering):
     await sql(store, tampering)
     with pytest.raises(MidwatchError, match="does not match"):
         await store.journal.read("c")
+
+
+async def test_what_a_newer_replica_wrote_is_left_for_one(store):
+    class Novel(e.Verified, frozen=True, tag="novel"):
+        pass
+
+    await begin(store, Novel())
+    await store.journal.accept(C, "novel", Novel(), 4.0)
+    for read in (store.journal.read, store.journal.unheard):
+        with pytest.raises(Unavailable, match="newer midwatch"):
+            await read("c")
 
 
 async def test_an_erased_payload_leaves_the_chain_whole(store):

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from hashlib import sha256
 from typing import Any, NamedTuple
 
 import msgspec
 from sqlalchemy import Row
 
-from midwatch.errors import PermanentError
+from midwatch.errors import PermanentError, Unavailable
 from midwatch.events import VERSION, Entry, Event
 from midwatch.messages import Record
 from midwatch.records import Conversation
@@ -81,7 +82,13 @@ def from_rows(tail: Tail, rows: Iterable[tuple[Any, ...]]) -> tuple[list[Entry],
 
 
 def decode(row: EventRow | Row[Any]) -> Event:
-    if row.version > VERSION:
-        cause = f"Conversation {row.conversation} was written by a newer midwatch."
-        raise PermanentError("STORE_TOO_NEW", cause, "Upgrade midwatch.")
-    return _decoder.decode(row.payload)
+    if row.version <= VERSION:
+        with suppress(msgspec.ValidationError):  # a kind of event that this release does not have
+            return _decoder.decode(row.payload)
+    raise too_new(row.conversation)
+
+
+def too_new(conversation: str) -> Unavailable:
+    """Not permanent, or an old replica would set aside a job that a new one can do."""
+    cause = f"Conversation {conversation} was written by a newer midwatch."
+    return Unavailable("STORE_TOO_NEW", cause, "Upgrade midwatch, or ask a replica that has been upgraded.")

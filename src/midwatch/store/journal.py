@@ -11,7 +11,7 @@ from midwatch.errors import MidwatchError
 from midwatch.events import CallStarted, Entry, Heard, Held, Input, Replied, WaitOpened
 from midwatch.messages import Record
 from midwatch.records import Conversation, Principal, Reply
-from midwatch.store.chain import Tail, decode, from_rows, to_json, to_rows
+from midwatch.store.chain import Tail, decode, from_rows, to_json, to_rows, too_new
 from midwatch.store.database import Database
 from midwatch.store.jobs import ADVANCE, Jobs
 from midwatch.store.projection import Projection, spent_on_day
@@ -220,7 +220,10 @@ class Journal:
         return {"agent": self._agent, "id": id, **more}
 
     def _unheard(self, connection: Connection, id: str) -> list[Heard]:
-        return [Heard(key, _inputs.decode(payload)) for key, payload in _UNHEARD.run(connection, self._in(id))]
+        try:
+            return [Heard(key, _inputs.decode(payload)) for key, payload in _UNHEARD.run(connection, self._in(id))]
+        except msgspec.ValidationError:
+            raise too_new(id) from None
 
     async def _letters(self, *conditions: ColumnElement[bool]) -> list[Letter]:
         query = _LETTERS.where(events.c.agent == self._agent, events.c.payload.is_not(None), *conditions)
