@@ -58,8 +58,8 @@ def test_a_backup_restores_whole_on_another_machine(project, elsewhere, midwatch
     assert (made["approvals"], made["files"], stat.S_IMODE(file.stat().st_mode)) == (1, 2, 0o600)
     assert [it.name for it in file.parent.glob("*backup*")] == ["backup.db"]
     restored = midwatch("store", "restore", file, "--config", elsewhere.config)
-    assert restored.status == 0 and "open approvals 1" in restored.out and "midwatch pause" in restored.err
-    asyncio.run(check_whole(elsewhere))
+    assert restored.status == 0 and "open approvals 1" in restored.out and "asks anew" in restored.err
+    asyncio.run(check_whole(elsewhere, doubted=True))
 
 
 @pytest.mark.sqlite("its source is a SQLite file")
@@ -68,12 +68,18 @@ def test_copy_moves_sqlite_to_postgresql_whole(project, midwatch, postgres_url):
     rows(
         project.folder / ".midwatch/midwatch.db", "INSERT INTO overheard VALUES (7, 'default', 'a', 'x' || char(0))"
     )
-    copied = midwatch("store", "copy", postgres_url)
+    gone = project.write("memory/gone.md", "Deleted after the rehearsal.")
+    with project.database():  # as a server that is running
+        assert midwatch("store", "copy", postgres_url, "--json").json["doubted"]
+    gone.unlink()
+    copied = midwatch("store", "copy", postgres_url, "--replace")
     assert copied.status == 0 and "`midwatch store key`" in copied.err, copied.err
     assert "STORE_NOT_EMPTY" in midwatch("store", "copy", postgres_url).err
-    assert midwatch("store", "copy", postgres_url, "--replace").status == 0
     project.configure(store={"url": postgres_url, "secret_key": midwatch("store", "key").out.strip()})
     asyncio.run(check_whole(project))
+    with project.database() as database:
+        assert not database.exec_driver_sql("SELECT 1 FROM memory_files WHERE path = 'gone.md'").all()
+    assert not midwatch("store", "copy", "sqlite:///back.db", "--replace", "--json").json["doubted"]
 
 
 @pytest.mark.sqlite("its target is a SQLite file")
@@ -88,7 +94,7 @@ async def test_a_backup_of_postgresql_needs_its_key_and_restores_to_sqlite(proje
             await asyncio.to_thread(backups.restore, configs(elsewhere), file, False)
     elsewhere.configure(store={"secret_key": SECRET_KEY})
     await asyncio.to_thread(backups.restore, configs(elsewhere), file, False)
-    await check_whole(elsewhere)
+    await check_whole(elsewhere, doubted=True)
 
 
 async def test_a_server_that_nobody_has_used_yet_takes_a_restore(project, elsewhere, file):
@@ -164,7 +170,8 @@ def test_nothing_is_overwritten_unasked(project, elsewhere, midwatch, file):
     project.write(".midwatch/midwatch.db", "damaged " * 100)
     aside = midwatch("store", "restore", file, "--replace", "--json").json["set_aside"]
     assert (project.folder / aside).read_text().startswith("damaged")
-    asyncio.run(check_whole(project))
+    assert (project.folder / f"{aside}.secret-key").read_bytes() == before[project.folder / ".midwatch/secret-key"]
+    asyncio.run(check_whole(project, doubted=True))
 
 
 async def test_memory_use_does_not_grow_with_the_store(project, elsewhere, file):
@@ -228,7 +235,7 @@ async def test_a_store_of_the_first_schema_is_backed_up_as_it_is_and_opens_whole
     await asyncio.to_thread(backups.restore, configs(elsewhere), file, False)
     assert [rows(it, "SELECT * FROM alembic_version") for it in (first_schema, file)] == [[("0001",)]] * 2
     await check_whole(project)
-    await check_whole(elsewhere)
+    await check_whole(elsewhere, doubted=True)
 
 
 async def test_so_does_one_in_postgresql_once_its_memory_is_moved(project, first_schema, postgres_url, file):

@@ -147,6 +147,8 @@ def _told(event: e.Event) -> Iterator[tuple[str, dict[str, Any]]]:
                 yield "voided", {"call": call.parent, "reason": event.why}
             origin = {"origin": call.origin, "parent": call.parent}
             yield "called", {"call": call.id, "by": call.asker, "tool": call.tool, "input": call.input, **origin}
+        case e.Prefetched(call):  # it ran, even if the reply broke off and it was never called
+            yield "prefetched", {"call": call.id, "by": call.asker, "tool": call.tool, "input": call.input}
         case e.Judged(id, prepared, verdict):
             seen = {"effect": prepared.effect, "target": prepared.target, "fingerprint": prepared.fingerprint}
             yield "judged", {"call": id, "level": verdict.level, "reason": verdict.reason, **seen}
@@ -160,6 +162,8 @@ def _told(event: e.Event) -> Iterator[tuple[str, dict[str, Any]]]:
             yield "cancelled", {"by": by}
         case e.Heard(_, e.Withdrew(by, why)):
             yield "withdrew", {"by": by, "reason": why}
+        case e.Heard(_, e.Doubted(since)):
+            yield "restored", {"since": since}
         case e.Heard(_, e.ReturnedLate(call, outcome)):
             yield "returned late", {"call": call.id, "status": outcome.status, "code": outcome.code}
         case e.WaitClosed(id, _, decision, people):

@@ -5,9 +5,12 @@ All of it blocks, so that Ctrl-C stops it where it is.
 
 import asyncio
 import secrets
-from collections.abc import Iterator, Sequence
+import shutil
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,9 +21,9 @@ from midwatch.config.ui import TOKEN_FILE
 from midwatch.errors import MidwatchError, PermanentError
 from midwatch.memory.backends import MEMORY, PROFILES, Backend, Folder, Table, backend_of
 from midwatch.memory.moving import File, Leftovers
-from midwatch.store import migrations, open_store, snapshots, transfer
+from midwatch.store import doubts, migrations, open_store, snapshots, transfer
 from midwatch.store.database import Database, explained
-from midwatch.store.memory_files import MemoryFiles
+from midwatch.store.memory_files import MemoryFiles, keep_only
 from midwatch.store.snapshots import Contents, Place, Snapshot
 from midwatch.store.store import connect_store
 from midwatch.store.vault import KEY_FILE, Vault
@@ -37,6 +40,8 @@ class Restored:
     contents: Contents
     store: str
     set_aside: Path | None
+    doubted: bool
+    """Whether its unfinished work asks before it writes."""
 
 
 def backup(configs: Sequence[Config], file: Path, *, remote: bool = True) -> Contents:
@@ -59,26 +64,40 @@ def backup(configs: Sequence[Config], file: Path, *, remote: bool = True) -> Con
         return snapshot.contents(*AREAS)
 
 
-def restore(configs: Sequence[Config], file: Path, overwrite: bool) -> Restored:
-    """One that was cut off is finished by running it again."""
+def restore(
+    configs: Sequence[Config], file: Path, overwrite: bool, hand_over: Callable[[], bool] = lambda: False
+) -> Restored:
+    """One that was cut off is finished by running it again.
+
+    Its unfinished work is doubted, unless `hand_over` sees to it that the other store does none of that unasked.
+    """
     first = configs[0]
     with snapshots.reading(file, first.data_folder) as snapshot:
         key = _key_for(first, snapshot)
         set_aside = _make_way(first) if overwrite else None
         asyncio.run(_migrate(first, key))
         with _engine(first) as engine, closing(Database(engine)) as database:
-            return Restored(_put_back(configs, snapshot, database, overwrite), str(engine.url), set_aside)
+            moved = _put_back_files(configs, snapshot, database, overwrite)
+            with transfer.filling(snapshot.connection, engine, overwrite) as connection:
+                if overwrite:  # or what was forgotten since an earlier copy would stay
+                    keep_only(connection, {(agent, it.area, it.name) for agent, it in moved})
+                if doubted := not hand_over():
+                    doubts.cast(connection, time.time())
+            for config in configs:
+                for each in (it for agent, it in moved if agent == config.agent):
+                    Leftovers(config, database).mark(each)
+            return Restored(snapshot.contents(*AREAS), str(engine.url), set_aside, doubted)
 
 
 def copy(configs: Sequence[Config], url: str, overwrite: bool) -> Restored:
-    """To the store at `url`. The source goes on as it was."""
+    """To the store at `url`. Its unfinished work is doubted there if the source goes on, and else in the source."""
     (folder := configs[0].data_folder).mkdir(mode=0o700, parents=True, exist_ok=True)
     targets = [_at(config, url) for config in configs]
     with _engine(targets[0]) as engine, explained(engine), engine.connect():  # before the work, not after it
         pass
     with TemporaryDirectory(dir=folder, prefix=".copy-") as scratch:
-        backup(configs, file := Path(scratch, "backup"), remote=False)
-        return restore(targets, file, overwrite)
+        contents = backup(configs, file := Path(scratch, "backup"), remote=False)
+        return restore(targets, file, overwrite, partial(_hand_over, configs[0], contents))
 
 
 def copy_memory(config: Config, to: Path) -> None:
@@ -120,7 +139,21 @@ def _add_memory(snapshot: Snapshot, config: Config, database: Database, area: st
                     snapshot.add(Place(config.agent, area, name), data)
 
 
-def _put_back(configs: Sequence[Config], snapshot: Snapshot, database: Database, overwrite: bool) -> Contents:
+def _hand_over(source: Config, copied: Contents) -> bool:
+    """False, with nothing changed, if it is in use or has moved on."""
+    with _engine(source) as engine, closing(Database(engine)) as database:
+        if transfer.is_in_use(engine) or database.read_sync(snapshots.count_events) != copied.events:
+            return False
+        with explained(engine):
+            migrations.migrate(engine)  # an earlier release would not heed the doubts
+        database.write_sync(lambda connection: doubts.cast(connection, time.time()))
+    return True
+
+
+def _put_back_files(
+    configs: Sequence[Config], snapshot: Snapshot, database: Database, overwrite: bool
+) -> list[tuple[str, File]]:
+    """Returns those that went elsewhere than a folder, each with its agent."""
     known, data_folder = {config.agent: config for config in configs}, _data_folder(configs[0])
     places = snapshot.places(*AREAS)
     with ExitStack() as stack:
@@ -141,11 +174,11 @@ def _put_back(configs: Sequence[Config], snapshot: Snapshot, database: Database,
                     raise transfer.not_empty(f"{name} in {backend} differs from the one to be restored.")
         for place, backend, name in files_named:
             backend.put(name, snapshot.read(place))
-    transfer.fill(snapshot.connection, database.engine, overwrite)
-    for place, backend in files:
-        if place.agent in known and not isinstance(backend, Folder):
-            Leftovers(known[place.agent], database).mark(File(place.area, place.path, snapshot.read(place) or b""))
-    return snapshot.contents(*AREAS)
+    return [
+        (place.agent, File(place.area, place.path, snapshot.read(place) or b""))
+        for place, backend in files
+        if not isinstance(backend, Folder)
+    ]
 
 
 def _key_for(config: Config, snapshot: Snapshot) -> str:
@@ -177,7 +210,10 @@ async def _migrate(config: Config, key: str) -> None:
 
 def _make_way(config: Config) -> Path | None:
     with _engine(config) as engine:
-        return transfer.make_way(engine)
+        aside = transfer.make_way(engine)
+    if aside and (key := config.data_folder / KEY_FILE).exists():
+        shutil.copy(key, f"{aside}.{KEY_FILE}")  # the backup's key is about to take its place
+    return aside
 
 
 @contextmanager

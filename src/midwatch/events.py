@@ -41,6 +41,8 @@ class Said(Record, frozen=True, tag="said"):
     """Opens the reply, where nobody has just asked."""
     session: str | None = None
     """Sealed: what the calling program says of the conversation from now on, for its tools alone."""
+    doubted: float = 0
+    """As `Doubted.at`, for a message or a schedule's run that had not reached the inbox by then."""
 
 
 class Invoked(Record, frozen=True, tag="invoked"):
@@ -115,7 +117,26 @@ class Rated(Record, frozen=True, tag="rated"):
     why: str = ""
 
 
-Input = Said | Invoked | Announced | Shown | Voted | Chose | Cancelled | Withdrew | Resolved | ReturnedLate | Rated
+class Doubted(Record, frozen=True, tag="doubted"):
+    """The store was restored or copied. Whatever is unfinished here may have been done in the other one."""
+
+    at: float
+
+
+Input = (
+    Said
+    | Invoked
+    | Announced
+    | Shown
+    | Voted
+    | Chose
+    | Cancelled
+    | Withdrew
+    | Resolved
+    | ReturnedLate
+    | Rated
+    | Doubted
+)
 
 # Events
 

@@ -80,6 +80,7 @@ class Intake:
         heading: str | None = None,
         session: Mapping[str, Any] | None = None,
         bounded: bool = True,
+        doubted: float = 0,
     ) -> Ticket:
         _check_message(text, images)
         config, clean = self.desk.config, self.desk.config.redactor.text
@@ -101,6 +102,7 @@ class Intake:
                 context=context and clean(context),
                 heading=heading and clean(heading),
                 session=self._sealed(session),
+                doubted=doubted,
             )
             return await self._join(place, key, said, by)
 

@@ -59,6 +59,12 @@ def when(at: float) -> str:
     return datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%d %H:%M UTC")
 
 
+def doubt(at: float) -> str:
+    return (
+        f"it was asked for before the store was restored or copied at {when(at)}, and may have run in the other one"
+    )
+
+
 def chat_of(address: str) -> str:
     """An address without its thread."""
     return ":".join(address.split(":")[:2])
@@ -202,6 +208,8 @@ class Verdict(Record, frozen=True):
     """It is asked on a card in a chat, and the time to decide starts once that is delivered."""
     lasting: bool = False
     """It does not expire, since its asker withdraws it. `timeout` still ages each vote, and times the reminder."""
+    doubted: float = 0
+    """When the store was restored or copied, if it is asked because it may have run in the other one."""
 
     @property
     def approvers(self) -> tuple[str, ...]:

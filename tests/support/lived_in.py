@@ -42,8 +42,8 @@ async def live_in(project):
         )
 
 
-async def check_whole(project):
-    """It ends by approving the open card."""
+async def check_whole(project, doubted=False):
+    """It ends by approving the open card, and if that is `doubted` the one that takes its place."""
     furnish(project)
     model = ScriptedModel(then="Done.")
     async with project.open(model) as agent:
@@ -65,5 +65,9 @@ async def check_whole(project):
         await agent.chat("hello", "new", by="sam")
         assert "Checkout is ours." in model.requests[-1].system and "Likes tables." in model.requests[-1].system
         await agent.invoke(WRITE, {"path": "notes.md", "content": "The ids go on."}, by="sam")
-        assert (await agent.approve(card.wait.id, by="sam")).status == "completed"
+        reply = await agent.approve(card.wait.id, by="sam")
+        if doubted:
+            assert project.ran == [] and "may have run in the other one" in reply.pending[0].reason
+            reply = await agent.approve(reply.pending[0].id, by="sam")
+        assert reply.status == "completed"
     assert project.ran == ["restart checkout"]

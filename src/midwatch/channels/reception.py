@@ -15,7 +15,7 @@ from midwatch.errors import MidwatchError, Unavailable
 from midwatch.records import Conversation, Principal
 from midwatch.showing import clip
 from midwatch.store import answers
-from midwatch.store.arrivals import Ignored, address_of
+from midwatch.store.arrivals import Arrival, Ignored, address_of
 from midwatch.store.jobs import RECEIVE, on
 
 logger = logging.getLogger(__name__)
@@ -71,13 +71,13 @@ class Reception:
         platform = self.channel.platform
         while arrival := await self._arrivals.first(platform, lane):
             try:
-                await self.courier.patiently(partial(self._take, *arrival))
+                await self.courier.patiently(partial(self._take, arrival))
             except Unavailable:
                 raise
             except Exception as error:  # or it would hold up its lane for good
                 unforeseen = not isinstance(error, MidwatchError)
                 logger.error("A message in %s could not be served: %s", lane, error, exc_info=unforeseen)
-                await self._arrivals.done(platform, arrival[0], self.agent.desk.clock(), self._failed(lane, error))
+                await self._arrivals.done(platform, arrival.key, self.agent.desk.clock(), self._failed(lane, error))
 
     def _failed(self, lane: str, error: Exception) -> Ignored:
         platform, clean = self.channel.platform, self.agent.desk.config.redactor.text
@@ -87,16 +87,16 @@ class Reception:
         why = MidwatchError(error.code, clean(error.cause), clean(error.fix))
         return Ignored.of(address_of(platform, lane), "unknown", why)
 
-    async def _take(self, key: str, payload: Any) -> None:
-        ignored = await self._serve(key, payload)
-        await self._arrivals.done(self.channel.platform, key, self.agent.desk.clock(), ignored)
+    async def _take(self, arrival: Arrival) -> None:
+        ignored = await self._serve(arrival)
+        await self._arrivals.done(self.channel.platform, arrival.key, self.agent.desk.clock(), ignored)
 
-    async def _serve(self, key: str, payload: Any) -> Ignored | None:
-        if not isinstance(incoming := await self.channel.translate(payload, self), Incoming):
+    async def _serve(self, arrival: Arrival) -> Ignored | None:
+        if not isinstance(incoming := await self.channel.translate(arrival.payload, self), Incoming):
             return incoming
         why = None
         try:
-            answer = await self._hand_over(key, incoming)
+            answer = await self._hand_over(arrival, incoming)
         except Unavailable:
             raise
         except MidwatchError as error:
@@ -107,7 +107,7 @@ class Reception:
             why = ignoring.NOT_ADDRESSED
         return Ignored.of(incoming.place.address, incoming.by.id, why) if why else None
 
-    async def _hand_over(self, key: str, incoming: Incoming) -> str | None:
+    async def _hand_over(self, arrival: Arrival, incoming: Incoming) -> str | None:
         """What to tell the sender, where no reply will."""
         desk, place = self.agent.desk, self.conversation(incoming.place, incoming.conversation)
         if answer := await self._decisions.typed(incoming, place):
@@ -125,9 +125,10 @@ class Reception:
             await desk.store.journal.conversation(place.id) or place,
             incoming.by,
             incoming.text.strip() or _NO_WORDS,
-            key=key,
+            key=arrival.key,
             images=incoming.images,
             attachment=incoming.attachment,
             context=incoming.context,
+            doubted=arrival.doubted,
         )
         return None

@@ -15,6 +15,8 @@ from midwatch.config import Config, load_config
 from midwatch.errors import MidwatchError
 from midwatch.store.snapshots import Contents, is_sound
 
+_ASKS = "each write of that work asks anew"
+
 
 @contextmanager
 def _unwinding() -> Iterator[None]:
@@ -49,12 +51,8 @@ def restore(terminal: Terminal, file: Path, replace: bool) -> None:
     configs = _configs(terminal)
     done = backups.restore(configs, file, replace)
     _report(terminal, "Restored", done)
-    if done.contents.approvals or done.contents.turns:
-        terminal.note(
-            "What was open then is open again, and may have run since. To look before anything can run twice:"
-            f" {terminal.command('pause')}",
-            "yellow",
-        )
+    terminal.note(f"What was unfinished then may have run since, so {_ASKS}.", "yellow")
+    terminal.note("Keys and grants that were revoked since are valid again.", "yellow")
     if done.store.startswith("postgres") and not configs[0].settings.store.secret_key:
         terminal.note(f"Now set store.secret_key to what `{terminal.command('store', 'key')}` prints.")
 
@@ -72,7 +70,11 @@ def copy(terminal: Terminal, url: str, replace: bool) -> None:
         if any(it.backend == "filesystem" and not it.filesystem.shared for it in memories):
             steps.append("Set learning.memory.backend to database.")
     terminal.note("\n".join(["To switch:", *(f"{number}. {step}" for number, step in enumerate(steps, 1))]))
-    terminal.note("Never serve both stores: each would run the same open approvals.")
+    if done.doubted:
+        terminal.note(f"The source was in use and may finish what is unfinished, so in the copy {_ASKS}.", "yellow")
+    else:
+        terminal.note(f"The copy finishes what is unfinished. If you go back to the source, {_ASKS}.")
+    terminal.note("Never serve both stores: each would fire the same schedules.")
 
 
 def key(terminal: Terminal, backup: Path | None) -> None:
@@ -106,7 +108,7 @@ def _configs(terminal: Terminal) -> list[Config]:
 def _report(terminal: Terminal, verb: str, done: backups.Restored) -> None:
     if terminal.json:
         aside = done.set_aside and str(done.set_aside)
-        terminal.emit({"store": done.store, **done.contents._asdict(), "set_aside": aside})
+        terminal.emit({"store": done.store, **done.contents._asdict(), "set_aside": aside, "doubted": done.doubted})
     else:
         terminal.say(f"{verb} to {done.store}: {_counted(done.contents)}.")
     if done.set_aside:

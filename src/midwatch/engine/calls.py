@@ -1,9 +1,11 @@
 """The order in which calls run, and the outcome of those that do not."""
 
+from msgspec.structs import replace
+
 from midwatch import events as e
 from midwatch.engine import waits
 from midwatch.engine.state import OpenCall, State
-from midwatch.records import Outcome
+from midwatch.records import Outcome, doubt
 
 MOST_AT_ONCE = 32
 MOST_DETOURS = 32
@@ -39,7 +41,7 @@ def settle(state: State, now: float) -> list[e.Event]:
                 return cut_off(open, "midwatch stopped while it ran")
             voided = _voided(open, blockers.get(open.batch)) or _out_of_line(open, stuck)
             if outcome := _stopped(open) or voided or _withdrawn(open, state) or _repeated(open, state):
-                return [e.CallFinished(open.id, outcome)]
+                return [e.CallFinished(open.id, _with_doubt(outcome, open, state))]
             if open.verdict and open.verdict.level != "auto" and not open.decision and open.id not in state.waits:
                 return [waits.ask(open, state.said.text if state.said and open.call.origin == "model" else "", now)]
         if _blocks(open):
@@ -68,6 +70,13 @@ def cut_off(open: OpenCall, why: str) -> list[e.Event]:
 
 def cancelled(open: OpenCall) -> Outcome:
     return Outcome("cancelled", f"{open.cancelled_by} cancelled it.", "CALL_CANCELLED")
+
+
+def _with_doubt(outcome: Outcome, open: OpenCall, state: State) -> Outcome:
+    """That it did not run is known only of this store."""
+    if (at := state.doubt_on(open)) and open.prepared and open.prepared.effect != "read":
+        return replace(outcome, text=f"{outcome.text} But {doubt(at)}.")
+    return outcome
 
 
 def _stopped(open: OpenCall) -> Outcome | None:

@@ -93,7 +93,8 @@ class Flight:
         if any(isinstance(entry.event, e.WaitClosed | e.CallFinished) for entry in holder.unflushed):
             await holder.flush()  # the gate reads the tables that these change
         state = holder.state
-        judgement = await self.gate.judge(open.call, holder.conversation, state.outside, state.kept | open.answers)
+        answers, doubted = state.kept | open.answers, state.doubt_on(open)
+        judgement = await self.gate.judge(open.call, holder.conversation, state.outside, answers, doubted)
         if isinstance(judgement, Judgement):
             return judgement
         holder.note(e.CallFinished(open.id, judgement))

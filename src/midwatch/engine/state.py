@@ -110,6 +110,7 @@ class Turn:
     warning: str | None = None
     failure: Failure | None = None
     cancelled: bool = False
+    doubted: float = 0
 
 
 @dataclass
@@ -138,6 +139,8 @@ class State:
     resolutions: dict[str, e.Resolved] = field(default_factory=dict)
     withdrawn: dict[str, str] = field(default_factory=dict)
     """Why, by the identity of each asker that has withdrawn."""
+    doubted: dict[str, float] = field(default_factory=dict)
+    """The batches and the queued inputs that a `Doubted` reaches, with its time."""
     untold: list[Untold] = field(default_factory=list)
     """What the model has yet to learn."""
     unreported: list[OpenCall | Grant | e.Renewed | e.Checked] = field(default_factory=list)
@@ -148,6 +151,9 @@ class State:
 
     def batch(self, id: str | None) -> list[OpenCall]:
         return [open for open in self.calls.values() if open.batch == id]
+
+    def doubt_on(self, open: OpenCall) -> float:
+        return self.doubted.get(open.call.batch, 0)
 
     def apply(self, at: float, event: e.Event) -> None:
         if self.turn and not isinstance(event, e.Held):  # time with no holder is not the turn's
@@ -168,6 +174,7 @@ class State:
             case e.TurnResumed(batch):
                 self.turn = self.resumable.pop(batch)
                 self.turn.unverified = batch in self.unverified
+                self.turn.doubted = max((self.doubt_on(open) for open in self.batch(batch)), default=0)
             case e.Replied():
                 self._end_turn(event)
             case e.Called(call) if call.serves:
@@ -175,6 +182,8 @@ class State:
             case e.Called(call):
                 self.calls[call.id] = OpenCall(call, call.batch)
                 self._turn.batch = call.batch
+                if self._turn.doubted:
+                    self.doubted[call.batch] = self._turn.doubted
             case e.Renewed():
                 self._renew(event)
             case e.Judged(id, prepared, verdict):
@@ -260,6 +269,10 @@ class State:
                 self._cancel(key, by)
             case e.Withdrew(by, why):
                 self.withdrawn[by.identity] = why
+            case e.Doubted(at):
+                self.doubted |= dict.fromkeys([*self.queue, *(it.call.batch for it in self.calls.values())], at)
+                if self.turn:
+                    self.turn.doubted = at
             case e.Said(by, cancels=True) if self._can_cancel:
                 self._cancel(key, by)
             case e.Said() | e.Invoked() | e.Announced():
@@ -321,12 +334,14 @@ class State:
     def _start(self, key: str, input: e.Said | e.Invoked | e.Announced) -> None:
         if not isinstance(input, e.Announced) and input.session:
             self.kept[SESSION] = Answer(input.session, self.at)
+        doubted = self.doubted.pop(key, 0)
         match input:
             case e.Said():
-                self.turn, self.said = Turn(input.by, [key], talks=True, said=input), input
+                self.turn = Turn(input.by, [key], talks=True, said=input, doubted=doubted or input.doubted)
+                self.said = input
                 self.outside |= input.outside
             case e.Invoked(calls):
-                self.turn = Turn(calls[0].asker, [key], talks=False)
+                self.turn = Turn(calls[0].asker, [key], talks=False, doubted=doubted)
                 self.kept |= input.kept
             case e.Announced():
                 self.untold.append(input)

@@ -6,7 +6,7 @@ from midwatch import events as e
 from midwatch.engine import choices
 from midwatch.engine.state import OpenCall, State
 from midwatch.gate import people
-from midwatch.records import Grant, Prepared, Verdict, Wait, WaitKind, highest
+from midwatch.records import Grant, Prepared, Verdict, Wait, WaitKind, doubt, highest
 
 GRANT_SECONDS = 30 * 86_400
 QUESTION_CHARS = 300
@@ -29,6 +29,8 @@ def reconcile(open: OpenCall) -> e.WaitOpened:
 def lapsed(open: OpenCall, prepared: Prepared, verdict: Verdict, now: float) -> str | None:
     """Why the approval of `open` does not cover the call as it has just been judged again, if it does not."""
     assert open.prepared and open.verdict
+    if verdict.doubted != open.verdict.doubted:
+        return doubt(verdict.doubted)
     if prepared.fingerprint != open.prepared.fingerprint:
         return "what it would do has changed"
     if highest(verdict.level, open.verdict.level) != open.verdict.level:

@@ -31,6 +31,7 @@ from midwatch.records import (
     Terms,
     Verdict,
     Wait,
+    doubt,
     highest,
     when,
 )
@@ -69,11 +70,17 @@ class Gate:
     rules: Rulebook
 
     async def judge(
-        self, call: Call, conversation: Conversation, outside: bool, answers: Mapping[str, Answer] = {}
+        self,
+        call: Call,
+        conversation: Conversation,
+        outside: bool,
+        answers: Mapping[str, Answer] = {},
+        doubted: float = 0,
     ) -> Judgement | Outcome:
         """The verdict on `call`, or the outcome of one that is invalid. Runs nothing and stores nothing.
 
-        `outside` says that the conversation holds text that no approver wrote.
+        `outside` says that the conversation holds text that no approver wrote. A call that is `doubted` only
+        reads, or asks.
         """
         try:
             tool = await self.toolbox.find(call.tool, call.asker, conversation)
@@ -88,7 +95,7 @@ class Gate:
 
         own = ctx.plan.level or tool.level
         verdict = self._by_level(tool, ctx.plan, own, floor)
-        asks = highest(own, verdict.level) != "auto" or call.origin == "undo"
+        asks = highest(own, verdict.level) != "auto" or call.origin == "undo" or bool(doubted)
         prepared = preparing.prepare(self.config, tool, call, ctx.plan, asks)
         verdict = replace(verdict, before_rules=verdict.level)
         if detour and verdict.level != "deny":
@@ -101,6 +108,9 @@ class Gate:
                 prepared, verdict = await self._by_rules(ctx, prepared, verdict)
             final = await self._final(tool, ctx, prepared, verdict, outside)
         final = replace(final, before_rules=verdict.before_rules, ruled=verdict.ruled)
+        if doubted and prepared.effect != "read" and final.level != "deny":
+            level, reason = highest(final.level, "approve"), f"{doubt(doubted)}; check that first"
+            final = replace(final, level=level, reason=reason, grant=None, doubted=doubted)
         return Judgement(tool, ctx, prepared, self._with_terms(final, call, prepared, ctx))
 
     async def may_only_read(self, call: Call, conversation: Conversation) -> bool:

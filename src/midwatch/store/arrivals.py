@@ -28,6 +28,12 @@ _ADD = Statement(
 )
 
 
+class Arrival(Record, frozen=True):
+    key: str
+    payload: Any
+    doubted: float
+
+
 class Ignored(Record, frozen=True):
     """Why a message got no turn. It holds none of the message's words."""
 
@@ -65,14 +71,14 @@ class Arrivals:
         await self._database.write(work)
         self._jobs.nudge()
 
-    async def first(self, platform: str, lane: str) -> tuple[str, Any] | None:
-        """The key and the payload of the next that waits in `lane`."""
-        query = select(arrivals.c.key, arrivals.c.payload).filter_by(
+    async def first(self, platform: str, lane: str) -> Arrival | None:
+        """The next that waits in `lane`."""
+        query = select(arrivals.c.key, arrivals.c.payload, arrivals.c.doubted).filter_by(
             agent=self._agent, platform=platform, lane=lane
         )
         query = query.where(arrivals.c.payload.is_not(None)).order_by(arrivals.c.position).limit(1)
         row = await self._database.read(lambda connection: connection.execute(query).first())
-        return (row.key, msgspec.json.decode(row.payload)) if row else None
+        return Arrival(row.key, msgspec.json.decode(row.payload), row.doubted or 0) if row else None
 
     async def done(self, platform: str, key: str, now: float, ignored: Ignored | None = None) -> None:
         why = {"address": ignored.address, "ignored": to_json(ignored)} if ignored else {}

@@ -1,6 +1,6 @@
 """The files of memory, where the database keeps them. Every method blocks."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from sqlalchemy import Connection, bindparam, func, literal, select, text
 
@@ -27,6 +27,13 @@ _ADD = text(
 )
 _CHANGE = files.update().where(_UNCHANGED).values(data=bindparam("after"))
 _REMOVE = files.delete().where(_UNCHANGED)
+
+
+def keep_only(connection: Connection, places: Collection[tuple[str, str, str]]) -> None:
+    """Of all agents, by agent, area and path."""
+    for row in connection.execute(select(*files.primary_key)).all():
+        if tuple(row) not in places:
+            connection.execute(files.delete().filter_by(**row._asdict()))
 
 
 class MemoryFiles:

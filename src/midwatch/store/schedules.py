@@ -43,6 +43,8 @@ class Schedule(Record, frozen=True):
     """The firings since then that found that run still going."""
     remote: bool = False
     """The cloud platform fires it, and `next_at` is when its creator is next checked."""
+    doubted: float = 0
+    """When the store was restored or copied, if it has not fired since."""
 
     @property
     def platform(self) -> str | None:

@@ -234,6 +234,7 @@ arrivals = Table(
     Column("payload", Text),  # cleared once it is dealt with
     Column("address", Text),  # these two are set for a message that got no turn
     Column("ignored", Text),
+    Column("doubted", Double),
     Index("arrivals_by_address", "agent", "address", "at"),
     Index("arrivals_waiting", "agent", "lane", sqlite_where=_UNHEARD),
     Index("arrivals_by_age", "at"),

@@ -70,6 +70,10 @@ class Snapshot:
         return Contents(conversations, events, approvals, turns, len(self.places(*areas)))
 
 
+def count_events(connection: Connection) -> int:
+    return connection.scalars(select(func.count()).select_from(schema.events)).one()
+
+
 @contextmanager
 def taking(source: Engine, file: Path) -> Iterator[Snapshot]:
     """`file` appears, whole and private, when the block ends. The source is only read, and never migrated."""

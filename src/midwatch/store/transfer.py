@@ -61,8 +61,9 @@ def not_empty(cause: str) -> MidwatchError:
     return MidwatchError("STORE_NOT_EMPTY", cause, "Nothing was changed. To overwrite it, add --replace.")
 
 
-def fill(source: Connection, engine: Engine, replace: bool) -> None:
-    """All or nothing."""
+@contextmanager
+def filling(source: Connection, engine: Engine, replace: bool) -> Iterator[Connection]:
+    """All or nothing, with whatever the block adds."""
     with explained(engine), engine.connect() as target, transaction(target):
         if engine.name == "postgresql":
             _be_patient(target)
@@ -75,26 +76,38 @@ def fill(source: Connection, engine: Engine, replace: bool) -> None:
             if engine.name == "postgresql" and (serial := table.autoincrement_column) is not None:
                 sequence = func.pg_get_serial_sequence(table.name, serial.name)
                 target.execute(select(func.setval(sequence, func.max(serial))))
+        yield target
 
 
-def make_way(engine: Engine) -> Path | None:
-    """Before a store is replaced. SQLite's file, which may be damaged, is kept under the name that is returned."""
+def is_in_use(engine: Engine) -> bool:
+    """Whether any connection but the one that asks is open."""
+    engine.dispose()
     if engine.name == "postgresql":
         with explained(engine), engine.connect() as connection:
             for _ in range(20):  # a session that was just closed is listed for a moment longer
                 if not connection.scalar(_OTHER_SESSIONS):
-                    return None
+                    return False
                 connection.rollback()
                 time.sleep(0.1)
-        raise _in_use(engine)
-    if not (file := Path(str(engine.url.database))).stat().st_size:
-        return None
+        return True
     try:
-        with closing(sqlite3.connect(file, timeout=0)) as alone:
+        with closing(sqlite3.connect(str(engine.url.database), timeout=0)) as alone:
             alone.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")
     except sqlite3.DatabaseError as error:
-        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-            raise _in_use(engine) from None
+        return error.sqlite_errorcode == sqlite3.SQLITE_BUSY
+    return False
+
+
+def make_way(engine: Engine) -> Path | None:
+    """Before a store is replaced. SQLite's file, which may be damaged, is kept under the name that is returned."""
+    file = Path(str(engine.url.database))
+    if engine.name == "sqlite" and not file.stat().st_size:
+        return None
+    if is_in_use(engine):
+        cause = f"Another process has the store at {engine.url} open, and would go on from what it last read."
+        raise MidwatchError("STORE_IN_USE", cause, "Nothing was changed. Stop every midwatch that uses it.")
+    if engine.name == "postgresql":
+        return None
     aside = file.with_name(f"{file.name}.replaced-{time.time_ns() // 10**6}")
     for suffix in ("-shm", "-wal", ""):
         if (part := Path(f"{file}{suffix}")).exists():
@@ -105,11 +118,6 @@ def make_way(engine: Engine) -> Path | None:
 def _insert(target: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
     with explained(target.engine):  # a full disk must not be blamed on the source
         target.execute(table.insert(), rows)
-
-
-def _in_use(engine: Engine) -> MidwatchError:
-    cause = f"Another process has the store at {engine.url} open, and would go on from what it last read."
-    return MidwatchError("STORE_IN_USE", cause, "Nothing was changed. Stop every midwatch that uses it.")
 
 
 def _be_patient(connection: Connection) -> None:

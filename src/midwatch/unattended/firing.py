@@ -70,7 +70,7 @@ class Firing:
         def move_on(it: Schedule) -> Schedule | None:
             if it.at is not None and it.at == schedule.at:
                 return None
-            it = replace(it, next_at=next_at) if it.next_at == due else it  # or it was changed meanwhile
+            it = replace(it, next_at=next_at, doubted=0) if it.next_at == due else it  # or it was changed meanwhile
             if ticket:
                 return replace(it, last=ticket, skipped=0)
             return it if it.remote else replace(it, skipped=it.skipped + 1)
@@ -96,12 +96,14 @@ class Firing:
             name = f"key:{creator.id}:{name}"  # where the API lets it read
         journal = agent.desk.store.journal
         known = await journal.conversation(schedule.conversation or name)
+        late = self.timetable.clock() - due > LATE_SECONDS
         return await agent.intake.say(
             known or places.conversation(self.station, name, place, schedule.audience),
             _in_place_of(creator, schedule),
             f"{schedule.task}\n\n{_REPEATED if schedule.cron else _ONCE}",
             key=name,
-            heading=_heading(schedule, creator, due, late=self.timetable.clock() - due > LATE_SECONDS),
+            heading=_heading(schedule, creator, due, late),
+            doubted=schedule.doubted if late or due <= schedule.doubted else 0,
         )
 
     async def _pause(self, schedule: Schedule, due: float, error: NoLongerServed) -> None:

@@ -1,6 +1,6 @@
 -- Written by scripts/schema from the migrations. Do not edit.
 CREATE TABLE alembic_version ( version_num VARCHAR(32) NOT NULL, CONSTRAINT alembic_version_pkc PRIMARY KEY (version_num) );
-CREATE TABLE arrivals ( agent TEXT NOT NULL, platform TEXT NOT NULL, "key" TEXT NOT NULL, lane TEXT NOT NULL, position DOUBLE NOT NULL, at DOUBLE NOT NULL, payload TEXT, address TEXT, ignored TEXT, PRIMARY KEY (agent, platform, "key") );
+CREATE TABLE arrivals ( agent TEXT NOT NULL, platform TEXT NOT NULL, "key" TEXT NOT NULL, lane TEXT NOT NULL, position DOUBLE NOT NULL, at DOUBLE NOT NULL, payload TEXT, address TEXT, ignored TEXT, doubted DOUBLE, PRIMARY KEY (agent, platform, "key") );
 CREATE INDEX arrivals_by_age ON arrivals (at);
 CREATE INDEX arrivals_waiting ON arrivals (agent, lane) WHERE payload IS NOT NULL;
 CREATE TABLE runs ( agent TEXT NOT NULL, id TEXT NOT NULL, project TEXT NOT NULL, env TEXT NOT NULL, agent_id TEXT NOT NULL, session TEXT NOT NULL, actor TEXT NOT NULL, audience TEXT NOT NULL, status TEXT NOT NULL, cause TEXT NOT NULL, started_at DOUBLE NOT NULL, ended_at DOUBLE, outcome TEXT, signal DOUBLE NOT NULL, events BIGINT NOT NULL, injections BIGINT NOT NULL, outcomes BIGINT NOT NULL, scheduled BIGINT NOT NULL, reflections INTEGER NOT NULL, attempts INTEGER NOT NULL, payload TEXT NOT NULL, PRIMARY KEY (agent, id) );

@@ -29,6 +29,7 @@ def upgrade() -> None:
     )
     op.add_column("arrivals", sa.Column("address", sa.Text()))
     op.add_column("arrivals", sa.Column("ignored", sa.Text()))
+    op.add_column("arrivals", sa.Column("doubted", sa.Double()))
     op.add_column("posts", sa.Column("at", sa.Double()))
     op.add_column("grants", sa.Column("revoked_at", sa.Double()))
     op.create_index("arrivals_by_address", "arrivals", ["agent", "address", "at"])
