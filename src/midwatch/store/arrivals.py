@@ -68,7 +68,7 @@ class Arrivals:
             if _ADD.run(connection, row).rowcount:
                 self._jobs.enqueue(connection, on(platform, RECEIVE), lane, now)
 
-        await self._database.write(work)
+        await self._database.write(work, lane=lane)
         self._jobs.nudge()
 
     async def first(self, platform: str, lane: str) -> Arrival | None:

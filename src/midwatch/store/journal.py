@@ -92,7 +92,9 @@ class Journal:
 
         A conversation that exists keeps its address, and takes nothing for another audience.
         """
-        return await self._database.write(lambda it: self.put(it, conversation, key, input, now, delay))
+        return await self._database.write(
+            lambda it: self.put(it, conversation, key, input, now, delay), lane=conversation.id
+        )
 
     def put(
         self,
@@ -125,7 +127,7 @@ class Journal:
             end = _insert(connection, conversation, tail, entries[-1:])
             return conversation, entries, Receipt(end, self._unheard(connection, id))
 
-        conversation, entries, receipt = await self._database.write(work, flush=False)
+        conversation, entries, receipt = await self._database.write(work, flush=False, lane=id)
         if self.observer:
             await self.observer(conversation, receipt.tail.seq, entries[-1:])
         return conversation, entries, receipt
@@ -155,7 +157,8 @@ class Journal:
                 self._jobs.drop(connection, ADVANCE, conversation.id)
             return Receipt(end, unheard, spent_on_day(connection, self._agent, spend_at) if spend_at else 0), posts
 
-        receipt, posts = await self._database.write(work, any(isinstance(it.event, _FLUSHED) for it in entries))
+        flush = any(isinstance(it.event, _FLUSHED) for it in entries)
+        receipt, posts = await self._database.write(work, flush, lane=conversation.id)
         if posts:
             self._jobs.nudge()
         if self.observer:
@@ -214,7 +217,7 @@ class Journal:
 
     async def delivered(self, letter: Letter) -> None:
         row = self._in(letter.reply.conversation, number=letter.seq)
-        await self._database.write(lambda connection: _DELIVERED.run(connection, row), flush=False)
+        await self._database.write(lambda it: _DELIVERED.run(it, row), flush=False, lane=row["id"])
 
     def _in(self, id: str, **more: Any) -> dict[str, Any]:
         return {"agent": self._agent, "id": id, **more}
