@@ -113,7 +113,8 @@ class Holder:
             if self.line.mail:
                 self.line.mail = False
                 if heard := await self.journal.unheard(self.conversation.id):
-                    return self.note(*heard)
+                    self.note(*heard)
+                    return
             else:
                 self.line.bell.clear()
                 await self.line.bell.wait()
