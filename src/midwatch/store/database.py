@@ -3,12 +3,12 @@
 import asyncio
 import queue
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event
+from sqlalchemy import URL, Connection, Engine, Executable, Row, create_engine, event
 from sqlalchemy.exc import DBAPIError
 
 from midwatch.errors import MidwatchError, Unavailable
@@ -61,6 +61,24 @@ class Database:
 
     async def read(self, work: Work[T]) -> T:
         return await asyncio.to_thread(self.read_sync, work)
+
+    async def rows(self, query: Executable) -> Sequence[Row[*tuple[Any, ...]]]:
+        return await self.read(lambda connection: connection.execute(query).all())
+
+    async def row(self, query: Executable) -> Row[*tuple[Any, ...]] | None:
+        return await self.read(lambda connection: connection.execute(query).first())
+
+    async def values(self, query: Executable) -> list[Any]:
+        """Of its first column."""
+        return await self.read(lambda connection: list(connection.scalars(query)))
+
+    async def value(self, query: Executable) -> Any:
+        """None if there is no row."""
+        return await self.read(lambda connection: connection.scalar(query))
+
+    async def change(self, statement: Executable, flush: bool = True) -> int:
+        """How many rows it met."""
+        return await self.write(lambda connection: connection.execute(statement).rowcount, flush)
 
     def write_sync(self, work: Work[T]) -> T:
         future: Future[T] = Future()

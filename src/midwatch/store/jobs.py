@@ -121,7 +121,7 @@ class Jobs:
     async def revive(self) -> None:
         """Give the jobs that were set aside another try."""
         statement = jobs.update().filter_by(agent=self._agent, set_aside=True).values(set_aside=False, crashes=0)
-        await self._database.write(lambda connection: connection.execute(statement))
+        await self._database.change(statement)
 
     async def due(self, kinds: Collection[str], until: float, limit: int = 2**31) -> list[Job]:
         values = {"agent": self._agent, "kinds": list(kinds), "until": until, "most": limit}
@@ -160,4 +160,4 @@ class Jobs:
 
     async def _list(self, condition: ColumnElement[bool]) -> list[Job]:
         query = _COLUMNS.where(jobs.c.agent == self._agent, condition).order_by(jobs.c.due_at)
-        return await self._database.read(lambda connection: [Job(*row) for row in connection.execute(query)])
+        return [Job(*row) for row in await self._database.rows(query)]

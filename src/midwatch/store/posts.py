@@ -45,13 +45,13 @@ class Posts:
     async def move(self, conversation: str, address: str) -> None:
         """Its first post has begun a thread, where the rest belongs."""
         statement = conversations.update().filter_by(agent=self._agent, id=conversation).values(address=address)
-        await self._database.write(lambda connection: connection.execute(statement))
+        await self._database.change(statement)
 
     async def stale_cards(self, conversation: str) -> list[str]:
         """Those that no longer show what is stored."""
         query = select(waits.c.card).filter_by(agent=self._agent, conversation=conversation).distinct()
         query = query.where(waits.c.card.is_not(None), waits.c.drawn != waits.c.version)
-        return await self._database.read(lambda connection: list(connection.scalars(query)))
+        return await self._database.values(query)
 
     async def drawn(self, rows: Iterable[WaitRow], card: str) -> None:
         """`card` shows these waits as they were read."""

@@ -9,7 +9,7 @@ from midwatch.store.database import Database
 from midwatch.store.schema import rates
 from midwatch.store.statement import Statement
 
-Rule = Callable[[float], float]
+Change = Callable[[float], float]
 
 _LOCK = Statement(
     text(
@@ -26,10 +26,10 @@ class Debts:
     def __init__(self) -> None:
         self._repaid_at: dict[str, float] = {}
 
-    async def change(self, caller: str, rule: Rule) -> float:
-        """Move its time by `rule`, in one step. Returns what it was."""
+    async def change(self, caller: str, move: Change) -> float:
+        """Move its time in one step. Returns what it was."""
         was = self._repaid_at.get(caller, 0)
-        self._repaid_at[caller] = rule(was)
+        self._repaid_at[caller] = move(was)
         return was
 
     async def forget(self, before: float) -> None:
@@ -40,12 +40,12 @@ class SharedDebts(Debts):
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def change(self, caller: str, rule: Rule) -> float:
+    async def change(self, caller: str, move: Change) -> float:
         who = hashlib.sha256(caller.encode(errors="replace")).hexdigest()  # it may be an e-mail address
 
         def work(connection: Connection) -> float:
             was: float = _LOCK.run(connection, {"who": who}).fetchall()[0][0]
-            _SET.run(connection, {"who": who, "at": rule(was)})
+            _SET.run(connection, {"who": who, "at": move(was)})
             return was
 
         return await self._database.write(work, flush=False)
@@ -53,4 +53,4 @@ class SharedDebts(Debts):
     async def forget(self, before: float) -> None:
         repaid = select(rates.c.caller).where(rates.c.repaid_at < before).with_for_update(skip_locked=True)
         statement = rates.delete().where(rates.c.caller.in_(repaid))
-        await self._database.write(lambda connection: connection.execute(statement), flush=False)
+        await self._database.change(statement, flush=False)
