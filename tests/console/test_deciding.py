@@ -1,5 +1,8 @@
 """Approvals, choices and uncertain calls in the console. The model is scripted."""
 
+import re
+from html import unescape
+
 from support.console import PHONE, console, in_browser, tab, visiting
 from support.project import SKILL_HEAD, told, until
 
@@ -138,3 +141,18 @@ async def test_ui_beside_run_resumes_a_turn_and_takes_no_alerts(project):
                 "takes no alerts"
             )
     assert project.ran == ["restart checkout"]
+
+
+async def test_more_approvals_than_are_read_at_once_can_all_be_reached(project, monkeypatch):
+    for module in ("cards", "pages.approvals"):
+        monkeypatch.setattr(f"midwatch.console.{module}.MOST_CARDS", 3)
+    monkeypatch.setattr("midwatch.console.pages.approvals.SHOWN", 2)
+    async with console(project, ScriptedModel()) as operator:
+        ids, seen, more = [await asked(operator.agent) for _ in range(7)], [], ["/approvals"]
+        while more:
+            page = await operator.send("GET", unescape(more[0]))
+            seen += re.findall(r'id="wait-(\w+)"', page.html)
+            more = re.findall(r'href="/console([^"]+)" rel="next"', page.html)
+        assert sorted(seen) == sorted(ids)
+        assert "At least 3 things need you" in (await operator.get("/")).text
+        assert "Nothing is waiting" in (await (await operator.key("bot", "chat")).get("/approvals")).text

@@ -9,6 +9,8 @@ from midwatch.gate import people
 from midwatch.records import Wait
 from midwatch.store.ledger import WaitRow
 
+MOST_CARDS = 200
+
 
 @dataclass(frozen=True)
 class Card:
@@ -54,10 +56,20 @@ class Card:
         return None
 
 
-async def open_cards(view: View) -> list[Card]:
-    """Uncertain calls first, then those that wait for this viewer. Within each, the oldest first."""
-    rows = [row for row in await view.desk.approvals() if view.sees(row)]
-    uncertain = await view.desk.store.ledger.open_waits("reconciliation") if view.caller.is_approver else []
+async def open_cards(view: View, past: int = 0) -> list[Card]:
+    """Uncertain calls first, then those that wait for this viewer. Within each, the oldest first.
+
+    Uncertain calls apart, it takes `MOST_CARDS`, after the oldest `past`.
+    """
+    await view.desk.settle()
+    ledger, span = view.desk.store.ledger, slice(past, past + MOST_CARDS)
+    rows = await ledger.oldest_open(span, "approval", "proposal", "selection", asker=view.audience)
+    uncertain = await ledger.open_waits("reconciliation") if view.caller.is_approver and not past else []
     return [Card(view, row) for row in uncertain] + sorted(
         (Card(view, row) for row in rows), key=lambda card: not card.is_mine
     )
+
+
+def is_full(cards: list[Card]) -> bool:
+    """Whether `open_cards` may have left some out."""
+    return sum(card.wait.kind != "reconciliation" for card in cards) == MOST_CARDS

@@ -102,6 +102,11 @@ class Ledger:
         """The oldest first."""
         return await self._waits(_OPEN_IN if conversation else _OPEN, kinds=kinds, conversation=conversation)
 
+    async def oldest_open(self, span: slice, *kinds: WaitKind, asker: str | None = None) -> list[WaitRow]:
+        """A stretch of what `open_waits` gives."""
+        query = _OPEN.where(waits.c.asker == asker) if asker else _OPEN
+        return await self._waits(query.order_by(waits.c.id).slice(span.start, span.stop), kinds=kinds)
+
     async def shown_at(self, address: str) -> list[WaitRow]:
         """The open waits that have a card there, of whichever conversation."""
         return await self._waits(_SHOWN, address=address)

@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import Form, Query, Response
 
 from midwatch import events as e
-from midwatch.console.cards import Card, open_cards
+from midwatch.console.cards import MOST_CARDS, Card, is_full, open_cards
 from midwatch.console.section import Section
 from midwatch.console.view import View, Viewing
 from midwatch.errors import MidwatchError
@@ -19,19 +19,23 @@ LINGER_SECONDS = 0.5
 """How long an answer waits for the turn that goes on. The page that follows shows the rest as it comes."""
 
 Text = Annotated[str, Form()]
+Skipped = Annotated[int, Query(ge=0, le=10**9)]
 InChat = Annotated[bool, Form()]
 
 section = Section("/approvals", "Approvals", "approvals", "chat", key="a")
 
 
 @section.router.get("")
-async def approvals(view: Viewing, skip: Annotated[int, Query(ge=0)] = 0) -> Response:
-    cards = await open_cards(view)
+async def approvals(view: Viewing, skip: Skipped = 0, past: Skipped = 0) -> Response:
+    """`past` counts the waits before this stretch of them, and `skip` the cards before this page of the stretch."""
+    cards = await open_cards(view, past)
     closed = await Overview(view.desk.store).closed(10) if view.has("approver") else []
-    more = max(len(cards) - skip - SHOWN, 0)
-    return await view.page(
-        "approvals.html", cards=cards[skip : skip + SHOWN], closed=closed, more=more, next=skip + SHOWN
-    )
+    more = None
+    if cards[skip + SHOWN :]:
+        more = view.url("/approvals", skip=skip + SHOWN, past=past or None)
+    elif is_full(cards):
+        more = view.url("/approvals", past=past + MOST_CARDS)
+    return await view.page("approvals.html", cards=cards[skip : skip + SHOWN], closed=closed, more=more)
 
 
 @section.router.get("/{id}")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from fastapi import Form, Response
 
-from midwatch.console.cards import open_cards
+from midwatch.console.cards import is_full, open_cards
 from midwatch.console.section import Section
 from midwatch.console.view import View, Viewing
 from midwatch.errors import MidwatchError
@@ -29,6 +29,7 @@ async def overview(view: Viewing) -> Response:
         "cards": cards[len(uncertain) :],
         "recent": await Overview(store).newest(SHOWN, view.audience),
         "shown": SHOWN,
+        "full": is_full(cards),
     }
     if not view.has("approver"):
         return await view.page("overview.html", incidents=[], troubles=[], **own)
