@@ -2,11 +2,13 @@
 
 import asyncio
 import json
+import math
 import os
 import shlex
 import shutil
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,7 +21,8 @@ from midwatch.cli.commands import command_line
 
 TRIES = 3
 LEFT_OUT = {
-    "asks a model": "ask,chat,demo,doctor,reflect,runs reflect,eval run,schedule run",
+    "asks a model": "ask,chat,demo,doctor,reflect,runs reflect,eval run,schedule run"
+    ",approvals approve,approvals deny",
     "serves": "run,mcp",
     "needs another system": "service install,service start,service stop,service status,service uninstall"
     ",accounts link,accounts unlink,store copy,memory move,import,init",
@@ -28,18 +31,17 @@ LEFT_OUT = {
 }
 WHOLE_STORE = ("store backup", "store restore", "audit export", "audit verify", "rules replay")
 """They read every row, so the mark is for a new store only."""
+NEED_A_STORE = ("store backup", "store key")
 
 # In the order in which they run. {n} is the try, and other names are those of `things`.
 ARGUMENTS = {
     "explain": "{conversation}",
     "logs show": "{conversation}",
     "logs search": "service7",
-    "eval record": "{conversation} --force",
+    "eval record": "{conversation}",
     "eval list": "--bundled",
     "calls output": "{conversation} {handle}",
-    "approvals show": "{approve}",
-    "approvals approve": "{approve}",
-    "approvals deny": "{deny}",
+    "approvals show": "{approval}",
     "cancel": "{waiting}",
     "tools call": 'ops__status \'{{"service": "a"}}\'',
     "tools search": "'status of a service'",
@@ -101,7 +103,7 @@ async def things(config: Path) -> list[dict[str, Any]]:
     async def make(n: int) -> dict[str, Any]:
         desk, name = agent.desk, f"try{n}"
         await agent.chat("status of svc", name, attachment="a line of a log\n" * 2000)
-        cards = [await ask(agent, f"restart svc{name}{it}", None, "needs_approval") for it in range(3)]
+        waiting = await ask(agent, f"restart svc{name}", None, "needs_approval")
         await agent.invoke("memory__memory_write", {"path": f"{name}.md", "content": "Checkout is ours."})
         await Keys(desk.store.database).issue(Key(name, name, "chat", 0))
         await Timetable(desk.config, desk.store).add(Wish(name, "Look at checkout", desk.operator, "0 9 * * *"))
@@ -110,9 +112,8 @@ async def things(config: Path) -> list[dict[str, Any]]:
         lessons = await desk.learning.base.read(lambda book: book.lessons.find())
         return dict.fromkeys(("conversation", "key", "schedule", "run"), name) | {
             "handle": (await desk.store.results.handles(name))[0],
-            "approve": cards[0].pending[0].id,
-            "deny": cards[1].pending[0].id,
-            "waiting": cards[2].conversation,
+            "approval": waiting.pending[0].id,
+            "waiting": waiting.conversation,
             "note": await agent.remember(f"{name} is a note"),
             "file": f"{name}.md",
             "write": desk.memory.history()[0].id,
@@ -124,13 +125,14 @@ async def things(config: Path) -> list[dict[str, Any]]:
 
 
 def timed(arguments: list[str], folder: Path) -> tuple[float, float]:
-    """The seconds and the CPU seconds. Exits if it fails."""
+    """The seconds and the CPU seconds. Both are infinite if it fails."""
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
     began = time.perf_counter()
     with subprocess.Popen([*MIDWATCH, *arguments], cwd=folder, text=True, **streams) as process:
         said, (_, status, used) = process.stderr.read(), os.wait4(process.pid, 0)
     if os.waitstatus_to_exitcode(status) not in (0, 3):
-        raise ChildProcessError(f"midwatch {shlex.join(arguments)} failed: {said.strip()}")
+        print(f"midwatch {shlex.join(arguments)} failed: {said.strip()}", file=sys.stderr)
+        return math.inf, math.inf
     return time.perf_counter() - began, used.ru_utime + used.ru_stime
 
 
@@ -152,8 +154,10 @@ def measure(config: Path, mark: float, new: bool) -> Iterator[tuple[str, float, 
                 arguments = shlex.split(f"{name} {ARGUMENTS.get(name, '')}".format(n=n, **stored))
             except KeyError:
                 break
-            if new and name != "store backup":
+            if new:
                 shutil.rmtree(folder / ".midwatch", ignore_errors=True)
+            if new and name in NEED_A_STORE:
+                timed(["memory", "remember", "x"], folder)
             tries.append(timed(arguments, folder))
             if tries[0][0] <= mark or (name in WHOLE_STORE and not new):
                 break

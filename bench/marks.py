@@ -57,8 +57,9 @@ def run_commands(folder: Path, scale: float) -> Iterator[Row]:
     large = estate.usual(10 * scale)
     with estate.model_server(folder) as (_, model):
         for name, size in (("new", Size()), ("large", large)):
-            marked = []
-            for found in commands.measure(make_project(folder / name, size, model), COMMAND_SECONDS, name == "new"):
+            marked, kept = [], {"retention": {"conversations_days": 90}}
+            config = make_project(folder / name, size, model, store=kept)
+            for found in commands.measure(config, COMMAND_SECONDS, name == "new"):
                 print("{:22} {:.2f} s, {:.2f} s of CPU".format(*found), f"({name} store)", file=sys.stderr)
                 command, wall, _ = found
                 if name == "large" and command in commands.WHOLE_STORE:

@@ -8,7 +8,8 @@ import threading
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from operator import itemgetter
+from typing import Any
 from urllib.parse import quote, quote_plus, unquote
 
 import re2
@@ -137,13 +138,8 @@ def _spellings(value: str) -> set[bytes]:
     return {form.encode() for form in forms} | {form for form in (base64.b64encode(raw), *inside) if len(form) >= 8}
 
 
-class _Find(NamedTuple):
-    """`start:end` is the secret, and `left:right` all the text that it took to tell."""
-
-    start: int
-    end: int
-    left: int
-    right: int
+_Find = tuple[int, int, int, int]
+"""The start and end of a secret, then of all the text that it took to tell. Plain, as a log may hold millions."""
 
 
 class _Index:
@@ -225,7 +221,7 @@ class Redactor:
         for index in now.present.Match(data) or ():
             if index < len(_SHAPES):
                 matches = re2.compile(_SHAPES[index].encode(), now.options).finditer(data, start)
-                finds += (_Find(*match.span(1), *match.span()) for match in matches)
+                finds += [match.span(1) + match.span() for match in matches]
             elif index == len(_SHAPES):
                 finds += _private_keys(data, start)
             else:
@@ -235,7 +231,7 @@ class Redactor:
 
 def _occurrences(form: bytes, data: bytes, start: int) -> Iterator[_Find]:
     while (at := data.find(form, start)) >= 0:
-        yield _Find(at, at + len(form), at, at + len(form))
+        yield at, at + len(form), at, at + len(form)
         start = at + 1
 
 
@@ -245,29 +241,32 @@ def _private_keys(data: bytes, start: int) -> Iterator[_Find]:
         limit = begin.end() + _LONGEST_KEY
         edge = _KEY_EDGE.search(data, begin.end(), limit)
         left, right = begin.start(), edge.end() if edge else limit
-        yield _Find(begin.end(), begin.end(), left, right)  # hides nothing, and makes a stream wait for the rest
+        yield begin.end(), begin.end(), left, right  # hides nothing, and makes a stream wait for the rest
         for lines in _KEY_LINES[bool(edge and edge[1])].finditer(
             data, begin.end(), edge.start() if edge else limit
         ):
             if lines[1]:
-                yield _Find(*lines.span(), left, right)
+                yield *lines.span(), left, right
 
 
 def _replace(data: bytes, finds: list[_Find], start: int, end: int) -> bytes:
     """`data[start:end]`, with one mark for each run of secrets that overlap."""
     pieces: list[bytes] = []
-    for find in finds:
-        if find.start == find.end or find.start >= end:
+    mark = MARK.encode()
+    for first, last, _, _ in finds:
+        if first == last or first >= end:
             continue
-        if find.start >= start:
-            pieces += data[start : find.start], (f'"{MARK}"' if _is_json_number(data, find) else MARK).encode()
-        start = max(start, find.end)
+        if first >= start:
+            pieces += data[start:first], b'"%b"' % mark if _is_json_number(data, first, last) else mark
+        if last > start:
+            start = last
     return b"".join([*pieces, data[start:end]])
 
 
-def _is_json_number(data: bytes, find: _Find) -> bool:
-    around = data[max(0, find.start - 4) : find.start] + b"#" + data[find.end : find.end + 1]
-    return data[find.start : find.end].isdigit() and bool(re.search(rb'[^\\]": ?#[,}\s]$', around))
+def _is_json_number(data: bytes, start: int, end: int) -> bool:
+    if not data[start:end].isdigit():
+        return False
+    return bool(re.search(rb'[^\\]": ?#[,}\s]$', data[max(0, start - 4) : start] + b"#" + data[end : end + 1]))
 
 
 class RedactingStream:
@@ -285,11 +284,11 @@ class RedactingStream:
         data, start = self._before + self._held + chunk, len(self._before)
         finds = self._redactor._find(data, start)
         cut = settled = max(start, self._settled(data))
-        for find in sorted(finds, key=lambda find: find.right, reverse=True):
-            if find.left < cut < find.right:
-                cut = find.left
+        for _, _, left, right in sorted(finds, key=itemgetter(3), reverse=True):
+            if left < cut < right:
+                cut = left
         if settled - cut > self._MOST_HELD:  # no credential is this long, and memory must not grow with the input
-            cut = max([settled, *(find.end for find in finds if find.start < settled)])
+            cut = max([settled, *(last for first, last, _, _ in finds if first < settled)])
         self._before, self._held = data[max(0, cut - self._LOOK_BACK) : cut], data[cut:]
         return _replace(data, finds, start, cut)
 

@@ -24,6 +24,8 @@ CHARS_A_VALUE = 64
 """A long text counts as several."""
 MAX_DEPTH = 50
 
+_BEGINS = {yaml.ScalarEvent, yaml.SequenceStartEvent, yaml.MappingStartEvent}
+_ENDS = {yaml.ScalarEvent, yaml.SequenceEndEvent, yaml.MappingEndEvent}
 _NO_BREAK_SPACE = "\xa0"
 _RETYPE = "The file has no-break spaces, as text copied from a web page does: replace them with plain ones."
 _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-((?:\$\{[^{}]*\}|(?!\$\{)[^}])*+))?\}")
@@ -125,7 +127,10 @@ def _read(path: Path, env: Mapping[str, str] | None, kind: Callable[[bytes], Any
     if len(text) > most_bytes:
         raise MidwatchError("CONFIG_TOO_LARGE", f"{path} is over {most_bytes:,} bytes.", "Is it the right file?")
     try:
-        loader = kind(_UNLIKE_YAML.sub(_escaped, text) if _JSON.match(text) else text)
+        source = _UNLIKE_YAML.sub(_escaped, text) if _JSON.match(text) else text
+        loader = kind(source)
+        if 2 * text.count(b":") + text.count(b",") + text.count(b"- ") > loader.most_values:
+            _count(kind(source))
         if root := loader.get_single_node():
             most = min(max(MAX_ALIASED_VALUES, len(text)), MAX_TOOL_FILE_VALUES)
             document.data = _Reader(document, loader, env, most).read(root, ())
@@ -139,6 +144,16 @@ def _read(path: Path, env: Mapping[str, str] | None, kind: Callable[[bytes], Any
     except RecursionError:
         raise MidwatchError("CONFIG_TOO_LARGE", f"{path} nests too deeply.", "Flatten it.") from None
     return document
+
+
+def _count(loader: Any) -> None:
+    """For a file that may hold too much. Its events take a fraction of the time of its nodes, and no memory."""
+    descend, ascend = loader.descend_resolver, loader.ascend_resolver
+    for kind in map(type, iter(loader.get_event, None)):
+        if kind in _BEGINS:
+            descend(None, None)
+        if kind in _ENDS:
+            ascend()
 
 
 def _escaped(match: re.Match[bytes]) -> bytes:

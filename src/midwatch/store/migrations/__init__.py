@@ -33,16 +33,16 @@ def migrate(engine: Engine, revision: str = "head") -> None:
     if engine.name == "sqlite":
         with engine.connect() as connection:
             connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-    is_new = engine.name == "sqlite" and revision == "head" and not revision_of(engine)
+    is_new = engine.name == "sqlite" and revision in ("head", REVISION) and not revision_of(engine)
     with engine.connect() as connection, transaction(connection):
         if is_new:
             for statement in NEW_SQLITE.read_text().split(";")[:-1]:
                 connection.exec_driver_sql(statement)
         else:
-            _upgrade(connection, revision)
+            upgrade(connection, revision)
 
 
-def _upgrade(connection: Connection, revision: str) -> None:
+def upgrade(connection: Connection, revision: str) -> None:
     from alembic import command
     from alembic.config import Config
 
