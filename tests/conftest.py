@@ -10,6 +10,7 @@ from support.kubernetes import kubernetes, kubernetes_controllers, namespace  # 
 from support.postgres import databases, migrated_url, postgres_server, postgres_url  # noqa: F401
 from support.project import Clock, Project
 from support.prometheus import monitoring  # noqa: F401
+from support.reader import reader  # noqa: F401
 
 from midwatch.store import migrations
 

@@ -2,10 +2,10 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import yaml
+from support.manual import quoted
 from support.project import told
 
 from midwatch.config import load_config
@@ -115,7 +115,7 @@ def test_the_default_agent_is_named_in_either_place(project, text):
 
 
 def test_the_manuals_example_is_valid(midwatch, project):
-    project.write("config.yaml", (Path(__file__).parents[1] / "docs/agents.md").read_text().split("```")[3][4:])
+    project.write("config.yaml", quoted("agents.md", "default_agent"))
     tokens = "DEVOPS_SLACK_BOT_TOKEN=xoxb-1\nDEVOPS_SLACK_APP_TOKEN=xapp-1\nTRIAGE_TELEGRAM_TOKEN=123456789:"
     project.write(".env", f"ANTHROPIC_API_KEY=k\n{tokens}{'A' * 35}")
     assert midwatch("agent", "validate").out == "✓ devops\n✓ triage\n"

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -12,6 +11,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer as Server
 from support.api import TOKEN, served
+from support.manual import quoted
 from support.project import Project, until
 
 from midwatch.models import schemas
@@ -127,7 +127,6 @@ async def test_one_agent_uses_the_api_of_another(project, tmp_path, clock, monke
 
 
 def test_the_manuals_commands(project, kubernetes):
-    manual = (Path(__file__).parent.parent / "docs/openapi.md").read_text()
     shutil.copy(kubernetes.ca_file, project.folder / "ca.crt")
     env = {
         "PATH": os.pathsep.join([str(kubernetes.programs), str(Path(sys.executable).parent), os.environ["PATH"]]),
@@ -139,11 +138,10 @@ def test_the_manuals_commands(project, kubernetes):
         assert done.returncode == 0, done.stderr
         return done.stdout.decode()
 
-    importing, calling = re.findall(r"```sh\n(.*?)```", manual, re.DOTALL)
-    assert "set APPS_URL, APPS_TOKEN" in run(importing)
+    assert "set APPS_URL, APPS_TOKEN" in run(quoted("openapi.md", "import-openapi"))
     project.configure(http_tools=["apps.yaml"])
     project.write(".env", f"APPS_URL={kubernetes.url}\nAPPS_TOKEN={kubernetes.admin_token}\n")
-    assert "DeploymentList" in run(calling)
+    assert "DeploymentList" in run(quoted("openapi.md", "tools call"))
 
 
 @pytest.mark.parametrize(

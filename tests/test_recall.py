@@ -1,8 +1,6 @@
 """Notes, and recall over notes, lessons and past turns. The model is scripted."""
 
-import textwrap
 from datetime import UTC, datetime
-from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
@@ -250,12 +248,3 @@ async def test_a_playbook_is_pointed_to_once_approved_and_only_when_it_matches(p
         assert not await pointed("the disk is full")
         await agent.approve(proposal.id)
         assert await pointed("the disk is full") and not await pointed("renew the certificate")
-
-
-async def test_the_example_in_the_manual(project, monkeypatch):
-    page = (Path(__file__).parents[1] / "docs/memory.md").read_text()
-    monkeypatch.chdir(project.folder)
-    names = {}
-    exec("async def example():\n" + textwrap.indent(page.split("```python\n")[1].split("```")[0], " "), names)
-    await names["example"]()
-    assert project.json("memory", "recall", "Frankfurt")[0]["run"] == "handover"

@@ -5,9 +5,9 @@ import io
 import json
 import re
 import shlex
-from pathlib import Path
 
 import pytest
+from support.manual import quoted
 from support.project import told
 from support.renders import BARS, FILES, pods
 
@@ -213,14 +213,17 @@ def test_a_file_that_cannot_be_saved_costs_only_the_file(project, midwatch, serv
 
 
 def test_the_examples_in_the_manual(project, midwatch):
-    page = (Path(__file__).parent.parent / "docs/tables-and-charts.md").read_text()
-    examples = dict(re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL))
-    project.skill("own", examples["python"])
+    project.skill("own", quoted("tables-and-charts.md", "def queues"))
     project.configure(human={"overrides": {"shell__run_command": None}})
     project.write("pods", json.dumps({"items": [{"metadata": {"name": "web"}, "status": {"phase": "Running"}}]}))
     midwatch("tools", "call", "shell__run_command", '{"command": "cat pods"}', "--conversation", "inc")
-    commands = [shlex.split(command) for command in examples["sh"].split("midwatch ")[1:]]
-    commands += [["tools", "call", "render_table", examples["json"]], ["tools", "call", "own__queues", "{}"]]
+    commands = [
+        shlex.split(command) for command in quoted("tables-and-charts.md", "tools call").split("midwatch ")[1:]
+    ]
+    commands += [
+        ["tools", "call", "render_table", quoted("tables-and-charts.md", '"handle"')],
+        ["tools", "call", "own__queues", "{}"],
+    ]
     replies = [midwatch(*command, "--conversation", "inc", "--json").json for command in commands]
     assert [reply["renders"][0]["type"] for reply in replies] == ["table", "chart", "table", "table"]
     assert replies[2]["renders"][0]["rows"] == [{"name": "web", "phase": "Running"}]

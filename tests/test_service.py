@@ -11,6 +11,7 @@ import urllib.request
 from pathlib import Path
 
 import pytest
+from support.manual import quoted
 from support.project import Project
 
 from midwatch.agent import DRAIN_SECONDS
@@ -161,3 +162,7 @@ def test_a_refused_install_leaves_nothing(midwatch, project, program):
     assert "Failed to connect to bus" in midwatch("service", "install", "--env", ".env").err
     program.unlink()
     assert "SERVICE_UNSUPPORTED" in midwatch("service", "install").err and installed() == []
+
+
+def test_the_manuals_commands(reader, program):
+    assert "Started" in reader.follow(quoted("service.md", "service install"))[-1].out

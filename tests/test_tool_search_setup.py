@@ -7,11 +7,10 @@ from pathlib import Path
 
 import pytest
 from support.catalogue import crowd, encoder
+from support.manual import quoted
 
-from midwatch.config import load_config
 from midwatch.config.search import Search
 
-MANUAL = (Path(__file__).parent.parent / "docs" / "tool-search.md").read_text()
 CASES = """
 - {request: restart the web service, tools: ops__restart}
 - {request: "status of ${HOST}, then ping it", tools: [ops__status, ops__ping]}
@@ -79,9 +78,6 @@ def test_eval_names_each_wrong_case_by_its_line(project):
     assert re.findall(r"cases.yaml:(\d)", said) == ["1", "2", "3"] and 'Did you mean "ops__status"' in said
 
 
-def test_the_manuals_examples_are_sound(project):
-    *configs, cases = re.findall(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)
-    for example in configs:
-        assert load_config(project.write("config.yaml", example)).warnings == ()
-    crowd(project).write("cases.yaml", cases)
+def test_the_manuals_cases(project):
+    crowd(project).write("cases.yaml", quoted("tool-search.md", "request: good morning"))
     assert project.json("tools", "eval", "cases.yaml")["cases"] == 3

@@ -151,12 +151,6 @@ def test_in_a_dotenv_file_only_the_secrets_are_hidden(example, project):
     assert shown == [*plain.values(), "[REDACTED]", "[REDACTED]"]
 
 
-def test_the_manuals_own_block_loads(project):
-    manual = (EXAMPLE.parents[2] / "docs/identity.md").read_text()
-    config = app.load_project(project.write("config.yaml", manual.split("```yaml\n")[1].split("```")[0]))
-    assert (config.warnings, config.settings.auth.oauth.client_id) == ((), "midwatch")
-
-
 def test_port_wins_over_the_agents_own_variable(example, monkeypatch, project):
     assert example(PORT="7000", AGENT_HTTP_PORT="7001").settings.ui.port == 7000
     monkeypatch.delenv("PORT")

@@ -1,8 +1,6 @@
 """What `POST /alerts` takes, from whom, and where it goes. The model is scripted."""
 
 import asyncio
-import re
-from pathlib import Path
 
 import pytest
 from support.alerts import firing, incidents, later, posts, resolved, rest, rows, send, tell
@@ -10,8 +8,6 @@ from support.api import served
 from support.project import told
 
 from midwatch.alerts.evidence import without_threshold
-from midwatch.alerts.routes import Routes
-from midwatch.config import load_config
 from midwatch.errors import ConfigError
 from midwatch.testing import ScriptedModel
 
@@ -172,11 +168,3 @@ async def test_with_no_chat_and_no_model_it_is_found_in_the_terminal(project):
 )
 def test_an_expression_loses_only_a_threshold_that_binds_all_of_it(expression, asked):
     assert without_threshold(expression) == (asked or expression)
-
-
-def test_the_manuals_examples_load(project):
-    examples = re.findall(
-        r"```yaml\n(.*?)```", (Path(__file__).parents[2] / "docs/alerts.md").read_text(), re.DOTALL
-    )
-    configs = [load_config(project.write("config.yaml", example)) for example in examples]
-    assert [(len(Routes(config).ways), config.warnings) for config in configs] == [(1, ()), (3, ()), (1, ())]

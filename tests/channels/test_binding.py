@@ -1,13 +1,12 @@
 """`bind(engine, adapter)`, against each chat's loopback server. The model is scripted."""
 
 import asyncio
-import re
 import sys
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from support.drivers import all_drivers, serving
+from support.manual import quoted
 from support.project import told, until
 from support.servers import free_port
 from support.slack_api import CHANNEL
@@ -180,9 +179,7 @@ async def test_a_bind_that_fails_or_hangs_is_reported_and_the_rest_go_on(project
 
 @pytest.mark.parametrize("chat", ["slack"], indirect=True)
 async def test_the_manuals_example_investigates_in_the_thread_of_its_alert(project, chat):
-    [example] = re.findall(
-        r"```py\n(.*?)```", (Path(__file__).parents[2] / "docs/skills.md").read_text(), re.DOTALL
-    )
+    example = quoted("skills.md", "def bind")
     example = example.replace("C0123ABCD", CHANNEL).replace("8080", str(free_port()))
     project.skill("watch", example.replace("time.sleep(30)", "return"))
     async with serving(project, chat, ScriptedModel("Nothing listens.")):

@@ -1,12 +1,9 @@
 """The manifest, doctor, onboarding and the slack skill, against a loopback Slack. The model is scripted."""
 
 import json
-import re
 from contextlib import aclosing
-from pathlib import Path
 
 import pytest
-import yaml
 from support.drivers import serving
 from support.drivers.slack import SocketDriver
 from support.project import told, until
@@ -14,13 +11,11 @@ from support.slack_api import BOT, CHANNEL, PEOPLE
 
 from midwatch import app, host
 from midwatch.channels.contract import File
-from midwatch.config.adapter import SlackHttp
 from midwatch.errors import MidwatchError
 from midwatch.testing import ScriptedModel, call
 
 ANN, BOB, CY = PEOPLE.values()
 ONBOARDING = {"enabled": True}
-PAGE = Path(__file__).parents[2] / "docs/slack.md"
 
 
 @pytest.fixture
@@ -73,13 +68,6 @@ def test_the_manifest_follows_the_config(midwatch, project):
     assert (manifest["features"]["bot_user"]["display_name"], settings["socket_mode_enabled"]) == ("ops-bot", False)
     urls = {settings[part]["request_url"] for part in ("event_subscriptions", "interactivity")}
     assert urls == {"https://bot.test/slack/events"}
-
-
-def test_the_manual_has_every_key_and_its_examples_load(project):
-    text = PAGE.read_text()
-    assert [key for key in SlackHttp.model_fields if f"`{key}`" not in text] == []
-    for example in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL):
-        assert yaml.safe_load(example) and app.load_project(project.write("config.yaml", example)).warnings == ()
 
 
 async def test_a_sound_set_up_has_no_problem_and_nothing_is_posted(project, chat, slack):

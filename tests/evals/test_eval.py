@@ -3,11 +3,11 @@
 import asyncio
 import re
 import sys
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 import yaml
+from support.manual import quoted
 from support.project import SKILL_HEAD, told
 
 from midwatch.config import load_config
@@ -291,7 +291,7 @@ async def test_a_recorded_alert_comes_back_with_its_post_and_its_evidence(projec
 
 
 async def test_the_manuals_scenario(project):
-    (text,) = re.findall(r"```yaml\n(.*?)```", (Path(__file__).parents[2] / "docs/evals.md").read_text(), re.DOTALL)
+    text = quoted("evals.md", "turns:")
     look, restart = (call(f"ops__{it}", service="checkout") for it in ("status", "restart"))
     model = ScriptedModel(look, restart, "Restarted.", look, call("ops__delete", service="payments"))
     assert [it.verdict for it in (await played(project, text, model, repeat=2)).scenarios[0].runs] == [

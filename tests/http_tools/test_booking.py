@@ -4,7 +4,8 @@ import re
 
 import pytest
 from support.drivers import all_drivers, serving
-from support.http_tools import EXAMPLE, booking_example
+from support.http_tools import booking_example
+from support.manual import quoted
 from support.project import told
 
 from midwatch.testing import ScriptedModel, call
@@ -67,7 +68,9 @@ async def test_by_chat_in_every_channel_across_a_restart_at_each_wait(project, a
 
 def test_in_the_terminal_as_its_readme_says(project, api, midwatch):
     id = None
-    for line in re.findall(r"^midwatch (.*?) *(?:#.*)?$", (EXAMPLE / "README.md").read_text(), re.MULTILINE):
+    for line in re.findall(
+        r"^midwatch (.*?) *(?:#.*)?$", quoted("examples/booking/README.md", "api.py"), re.MULTILINE
+    ):
         ended = midwatch(*(id if word == "ID" else word.strip("'") for word in re.findall(r"'.*'|\S+", line)))
         id = next(iter(re.findall(r"approvals \w+ (\w{10})", ended.err)), None)
     assert (ended.status, booked(api)) == (0, [BOOKED])

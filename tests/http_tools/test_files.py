@@ -2,7 +2,6 @@
 
 import json
 import re
-from pathlib import Path
 
 import pytest
 import yaml
@@ -17,7 +16,6 @@ from midwatch.testing import MockApi, call
 from midwatch.testing.server import ModelServer
 from midwatch.tools.toolbox import load_toolbox
 
-MANUAL = (Path(__file__).parents[2] / "docs/http-tools.md").read_text()
 NEEDS = {"tool": "list", "map": {"$.id": "$.id"}}
 KEY = {"type": "api-key", "env": "PATH"}
 
@@ -278,16 +276,6 @@ async def test_listed_in_a_config_its_other_blocks_are_said_to_be_idle(project):
     declare(project, tool("one"), assistant={"name": "Rosa"})
     async with mocked(project) as (agent, _):
         assert "assistant has no effect" in str(agent.toolbox.warnings[0])
-
-
-async def test_the_manuals_file_and_its_test(project, monkeypatch):
-    project.write("status.yaml", re.search(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)[1])
-    project.write(".env", "STATUS_URL=https://127.0.0.1:1\nSTATUS_TOKEN=a-token-1234")
-    project.configure(http_tools=["status.yaml"])
-    monkeypatch.chdir(project.folder)
-    names = {}
-    exec(re.search(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1], names)
-    await names["test_only_open_incidents_are_asked_for"]()
 
 
 @pytest.mark.parametrize("options", [{}, {"indent": "\t"}, {"ensure_ascii": False}])

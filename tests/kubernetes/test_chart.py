@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 from support.kubernetes import PROGRAMS
+from support.manual import quoted
 from support.servers import missing
 
 from midwatch.config import load_config
@@ -103,3 +104,8 @@ def test_the_images_config_takes_either_store_and_the_versions_agree(monkeypatch
     assert load_config(ROOT / "deploy/config.yaml").memory_place == "the database"
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == version
+
+
+def test_the_manuals_values():
+    _, made = rendered(yaml.safe_load(quoted("deployment.md", "repository:")))
+    assert "${SLACK_BOT_TOKEN}" in made["ConfigMap"]["data"]["config.yaml"]

@@ -1,14 +1,13 @@
 """`midwatch.loop` against a real server: each thing that it does not do has a reason. The model is scripted."""
 
 import asyncio
-import re
 import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 from support.loop import LESSON, REFLECTION, TASK, child, key, loop_server, reflected, teach
+from support.manual import quoted
 from support.servers import free_port
 
 from midwatch import MidwatchError, loop
@@ -276,8 +275,7 @@ async def test_it_imports_no_other_package_and_none_of_the_engine():
 
 
 async def test_the_example_in_the_manual_learns(project):
-    page = (Path(__file__).parents[2] / "docs/loop.md").read_text()
-    example = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
+    example = quoted("loop.md", "loop.init")
     async with loop_server(project) as api:
         user = await key(api)
         assert (await child(sys.executable, "-c", example, **variables(user)))[::2] == (0, "")

@@ -6,6 +6,7 @@ import textwrap
 
 from support.emulators import program
 from support.loop import LESSON, REFLECTION, TASK, child, key, loop_server, reflected, teach
+from support.manual import quoted
 
 from midwatch.testing import ScriptedModel
 
@@ -230,3 +231,9 @@ async def test_a_recall_whose_env_cannot_be_told_is_refused_and_reads_no_other(p
         result, _ = await sdk(await key(api, "admin"), code)
     dev, prod = ["dev owns checkout"], ["prod owns checkout"]
     assert result == [dev, prod, True, prod, True, dev, dev]
+
+
+def test_the_manuals_commands(reader):
+    reader.install("mubit", program("mubit", "mubit"))
+    reader.follow("midwatch run")
+    assert "loop_v1" in reader.follow(quoted("loop.md", "mubit doctor"))[-1].out

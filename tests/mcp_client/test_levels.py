@@ -1,10 +1,9 @@
 """Which tools of a server an agent has, under which names, and who is asked."""
 
 import asyncio
-import re
-from pathlib import Path
 
 import pytest
+from support.manual import quoted
 from support.mcp import levels
 from support.mcp_server import entry
 from support.project import until
@@ -187,10 +186,8 @@ async def test_the_command_lists_tools_and_doctor_names_what_changed_since_mitha
 
 
 async def test_the_manual_s_examples_load(project):
-    page = (Path(__file__).parents[2] / "docs" / "mcp.md").read_text()
-    config, code = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
-    project.write("config.yaml", config)
-    project.skill("triage", code)
+    project.write("config.yaml", quoted("mcp.md", "mcp_servers:"))
+    project.skill("triage", quoted("mcp.md", "MCP_TOOLS"))
     loaded = load_config(project.config)
     toolbox = load_toolbox(loaded)  # which connects to nothing
     assert [*loaded.warnings, *toolbox.warnings, *toolbox.broken] == []

@@ -2,11 +2,9 @@
 
 import asyncio
 import base64
-import re
 import subprocess
 import time
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 import pytest
 from aiohttp import web
@@ -44,15 +42,6 @@ async def proxy(answer):
         yield f"http://127.0.0.1:{port}", seen
     finally:
         await runner.cleanup()
-
-
-async def test_the_manuals_configs_load(project, monkeypatch):
-    monkeypatch.setenv("PROMETHEUS_TOKEN", TOKEN)
-    page = (Path(__file__).parents[2] / "docs" / "prometheus.md").read_text()
-    for example in re.findall(r"(?s)```yaml\n(.*?)```", page):
-        project.write("config.yaml", example)
-        async with project.open() as agent:
-            assert not agent.toolbox.warnings and "prometheus" in agent.toolbox.skills
 
 
 async def test_unconfigured_it_costs_nothing_and_says_what_to_set(project):

@@ -9,6 +9,7 @@ import urllib.request
 from datetime import UTC, datetime
 
 import pytest
+from support.manual import quoted, shows
 from support.project import told
 from support.prometheus import Monitoring
 from support.servers import eventually
@@ -256,3 +257,14 @@ def test_a_change_is_found_in_noise_and_noise_alone_has_none():
         found = change.find([it - 40 * (at >= 170) for at, it in enumerate(noise)])
         assert 167 <= found.began <= 170 and found.ended is None and 55 < found.after < 65
     assert change.find([0] * 10 + [1e308] * 10).began == 10
+
+
+async def test_the_manuals_summary(ask):
+    text = (await ask(query='errors{pod=~"gap|spike|step"}', start="1h")).text
+    for line in quoted("prometheus.md", "Those shown share").splitlines():
+        shows(re.sub(r"^\{.*?\}", "{…}", line), text)
+
+
+def test_the_manuals_commands(reader, project, prometheus):
+    project.configure(skills={"config": {"prometheus": {"url": prometheus.url}}})
+    assert ".png" in reader.follow(quoted("prometheus.md", "tools call"))[-1].err

@@ -3,6 +3,7 @@
 import time
 
 import pytest
+from support.manual import quoted, shows
 
 from midwatch.records import Principal
 from midwatch.skills.prometheus import labels
@@ -42,6 +43,7 @@ async def test_a_silence_is_previewed_approved_checked_and_undone_and_so_is_its_
     [card] = (await agent.invoke(CREATE, silence(), "c", by=ann)).pending
     assert card.level == "approve" and card.target["url"] == alertmanager.url and alertmanager.silences() == []
     assert "for 2h, as Ann" in card.preview and "matches 5 of 7 firing" in card.preview
+    shows(quoted("prometheus.md", "firing alerts"), card.preview)
     [report] = await agent.checked(await agent.approve(card.id))
     assert report.text.startswith("Verified") and "mutes 5 of the 5" in report.text
     [made] = alertmanager.silences()

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import yaml
 from support.api import served
+from support.manual import quoted
 from support.servers import eventually
 
 from midwatch.errors import Unavailable
@@ -25,7 +26,7 @@ async def scraped(client):
 
 
 async def test_prometheus_scrapes_it_and_the_manuals_alerts_fire(project, monitoring, clock):
-    (rules,) = (it for it in re.findall(r"```yaml\n(.*?)```", MANUAL.read_text(), re.DOTALL) if "groups:" in it)
+    rules = quoted("telemetry.md", "groups:")
     rules = [{**rule, "for": "0s"} for rule in yaml.safe_load(rules)["groups"][0]["rules"]]
     costly = Completion((call("ops__restart", service="web"),), usage=Usage(10, 5, 100, 0, 0.9), model="openai:m")
     model = ScriptedModel(costly, ModelError("MODEL_OVERLOADED", "Later."))

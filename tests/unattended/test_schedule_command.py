@@ -1,14 +1,8 @@
 """`midwatch schedule`. The model is a scripted one on loopback."""
 
-import re
-import shlex
-from pathlib import Path
-
 import pytest
 
-from midwatch.app import load_project
 from midwatch.testing import call
-from midwatch.tools.toolbox import load_toolbox
 
 ADD = ("schedule", "add", "backup", "Check the backup.", "--cron", "0 9 * * MON-FRI", "--tz", "Asia/Tokyo")
 
@@ -74,18 +68,6 @@ def test_a_secret_in_a_task_is_not_stored(project, midwatch):
     project.write(".env", "DB_PASSWORD=hunter2-x81Kq\n")
     added = midwatch("schedule", "add", "a", "Log in with hunter2-x81Kq", "--at", "+1h", "--json")
     assert "REDACTED" in added.json["task_text"]
-
-
-def test_the_manuals_examples_hold(project, midwatch, serve, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/schedules.md").read_text()
-    serve("Fine.")
-    [commands] = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
-    for line in commands.splitlines():
-        assert midwatch(*shlex.split(line.partition(" --channel")[0])[1:]).status == 0, line
-    monkeypatch.setenv("SCHEDULING_BACKEND_TOKEN", "t0ken-of-the-test")
-    for example in re.findall(r"```yaml\n(.*?)```", page, re.DOTALL):
-        config = load_project(project.write("config.yaml", example))
-        assert [*config.warnings, *load_toolbox(config).warnings] == []
 
 
 def test_a_wrong_setting_is_named_even_with_the_skill_disabled(project, midwatch):

@@ -6,6 +6,7 @@ import logging
 import pytest
 from support.blocking import nothing_blocks
 from support.bot_api import ANN, BOB, BOT, CY, FORUM, GROUP, PEOPLE, SUPERGROUP
+from support.manual import quoted, shows
 from support.project import told, until
 
 from midwatch.messages import Image
@@ -46,6 +47,7 @@ async def test_an_empty_list_serves_nobody_and_the_log_names_the_id(bot, api, ca
             api.write(chat, "/ask restart checkout")
         await until(lambda: all(f"add {id} to" in caplog.text for id in (BOB, SUPERGROUP)))
     assert "allowed_chat_ids is empty" in caplog.text
+    shows(quoted("telegram.md", "is not served").replace("Ann", "…"), caplog.text)
     assert caplog.text.count(f"add {BOB} to adapter.telegram.allowed_chat_ids") == 1
     assert model.requests == [] and api.called("sendMessage") == []
 
