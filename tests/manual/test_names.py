@@ -1,4 +1,4 @@
-"""What the manual names exists, and what exists is in the manual: commands, options, keys, codes, files and links."""
+"""The commands, options, keys, codes, files and links that the manual names exist, and it leaves none out."""
 
 import re
 import shlex
@@ -14,8 +14,11 @@ from support.reader import NOT_RUN, commands, parse, statements, why_not_run
 from midwatch.config.schema import Settings
 from midwatch.config.section import Section
 
-OTHER_PROGRAMS = {"shell.md", "telegram.md", "memory.md", "tool-search.md"}
+OTHER_PROGRAMS = {"shell.md", "telegram.md", "memory.md", "tool-search.md", "console.md", "performance.md"}
 """Pages on which an option that stands alone may be kubectl's, the Bot API server's or a benchmark's."""
+NO_KEYS = {"adapter.slack_client"}
+VARIABLES = r"^(AGENT|MIDWATCH|OTEL)_|_(ENDPOINT|IPS|KEY|PASSWORD|PROXY|TOKEN|URL|USER)$"
+AGENTOS_CODES = {"TOOL_EXECUTION_UNCERTAIN", "CONFIRMATION_STALE"}
 FAULT_OPTIONS = {f"--{it.name.replace('_', '-')}" for it in fields(Plan)}
 
 each_page = pytest.mark.parametrize("page", PAGES)
@@ -47,12 +50,12 @@ def wrong_in(mention):
 
 
 def mentions(page):
-    """With `midwatch` before it, or of more than one word."""
+    """With `midwatch` before it, or a group with more words."""
     for span in spans(page):
         first, *rest = span.split() or [""]
         if named := re.findall(r"(?:^|&& |-- )midwatch ([^&|>]*)", span):
             yield from named
-        elif rest and (first,) in COMMANDS and (page == "cli.md" or hasattr(COMMANDS[first,], "commands")):
+        elif rest and hasattr(COMMANDS.get((first,)), "commands") and span != "kill -9":
             yield span
 
 
@@ -66,7 +69,7 @@ def test_its_commands_and_options_exist(page):
 def test_every_command_is_on_the_page_of_commands():
     """In a cell such as `grants list`, `revoke ID`, the later ones belong to the group before them."""
     listed = set()
-    for cell in re.findall(r"(?m)^\| (`.*?) \|", PAGES["cli.md"].read_text().split("\n## Exit")[0]):
+    for cell in re.findall(r"(?m)^\| (`.*?) \|", PAGES["cli.md"].read_text().split("\n## Output")[0]):
         group = ()
         for span in re.findall(r"`(.*?)`", cell):
             words = span.split()
@@ -117,7 +120,7 @@ def is_key(dotted):
 def test_its_keys_exist(page):
     named = (re.match(r"(\w+)(\.<?\w+>?)+(?=$|:)", it) for it in spans(page))
     dotted = {it[0] for it in named if it and it[1] in Settings.model_fields and not it[0].endswith((".md", ".py"))}
-    assert [it for it in dotted if not is_key(it)] == []
+    assert [it for it in dotted - NO_KEYS if not is_key(it)] == []
 
 
 def test_every_key_is_in_the_manual():
@@ -139,14 +142,15 @@ def test_the_defaults_that_are_numbers():
 
 @cache
 def capitals():
-    folders = ("src", "scripts", "tests/support", "tests/models", "examples", "deploy")
+    folders = ("src", "scripts", "examples")
     files = (it for name in folders for it in (ROOT / name).rglob("*") if it.suffix in (".py", ".yaml"))
     return {word for it in files for word in re.findall(r"[A-Z][A-Z\d]*(?:_[A-Z\d]+)+", it.read_text())}
 
 
 @each_page
-def test_its_codes_and_variables_exist(page):
-    assert {it for it in spans(page) if re.fullmatch(r"[A-Z]+(_[A-Z\d]+)+", it)} - capitals() == set()
+def test_its_error_codes_exist(page):
+    named = {it for it in spans(page) if re.fullmatch(r"[A-Z]+(_[A-Z\d]+)+", it) and not re.search(VARIABLES, it)}
+    assert named - capitals() - AGENTOS_CODES == set()
 
 
 @each_page

@@ -33,10 +33,6 @@ async def told_of(project, result):
 async def test_small_json(project):
     cells = [("web-1", "1.10", "8080"), ("web-2", "0.25", '"8080"'), ("web-3", "null", '""')]
     rows = ", ".join('{{"zone": "a", "name": "{}", "load": {}, "port": {}}}'.format(*it) for it in cells)
-        '"web-2","load":0.25,"port":"8080"',
-        '"web-3","load":null,"port":""',
-    )
-    rows = ", ".join(f'{{"zone": "a", "name": {it}}}' for it in cells)
     table, _ = await told_of(project, f'{{"ok": true, "items": [{rows}]}}')
     assert table.strip() == quoted("results.md", "3 rows").strip()
 
