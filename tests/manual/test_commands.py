@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 
 import yaml
@@ -113,7 +114,10 @@ def test_the_store(reader, project, postgres_url):
     reader.fills["postgresql://midwatch@db.internal/midwatch"] = f"'{postgres_url}'"
     project.configure(**yaml.safe_load(quoted("store.md", "retention:")))
     reader.follow("midwatch memory remember 'checkout is ours'")
-    reader.follow(quoted("store.md", "store backup"))
+    backup, *others = quoted("store.md", "store backup").splitlines()
+    reader.follow(backup)
+    shutil.rmtree(project.folder / ".midwatch")
+    reader.follow("\n".join(others))
     assert "checkout is ours" in reader.midwatch("memory", "recall").out
 
 
