@@ -14,9 +14,9 @@ from midwatch.testing import call
 RESTART = call("ops__restart", service="checkout")
 
 
-def incident(reader, *after):
+def incident(reader):
     """The conversation inc-42, in which checkout was looked at and restarted."""
-    reader.model.lines += [call("ops__status", service="checkout"), RESTART, "It is back.", *after]
+    reader.model.lines += [call("ops__status", service="checkout"), RESTART, "It is back."]
     reader.follow('midwatch ask "checkout is slow, fix it" --conversation inc-42', {"ask": 3})
     reader.follow(f"midwatch approvals approve {reader.first('approvals', 'list')()}")
 

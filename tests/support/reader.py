@@ -11,7 +11,6 @@ import shutil
 import subprocess
 from contextlib import ExitStack
 from functools import cache, cached_property
-from unittest.mock import patch
 
 import pytest
 import tree_sitter
@@ -44,14 +43,14 @@ PROGRAMS = ("cat", "curl", "env", "mkdir", "openssl", "bash", "touch")
 SHELL = r"""
 set -o pipefail
 midwatch() {
-    cat > "$DESK/stdin"; env -0 > "$DESK/env"; printf '%s\0' "$PWD" "$@" > "$DESK/words"
+    cat > "$FOLDER/stdin"; env -0 > "$FOLDER/env"; printf '%s\0' "$PWD" "$@" > "$FOLDER/words"
     echo midwatch >&"$TELL"; read -r status <&"$HEAR"
-    cat "$DESK/stdout"; cat "$DESK/stderr" >&2; return "$status"
+    cat "$FOLDER/stdout"; cat "$FOLDER/stderr" >&2; return "$status"
 }
 scripts/run() { midwatch "$@"; }
 curl() { command curl -sS --fail-with-body --noproxy '*' --connect-to "::127.0.0.1:$MITHAI_UI_PORT" "$@"; }
 while read -r _ <&"$HEAR"; do
-    source "$DESK/typed" > "$DESK/out" 2> "$DESK/err"; echo $? >&"$TELL"
+    source "$FOLDER/typed" > "$FOLDER/out" 2> "$FOLDER/err"; echo $? >&"$TELL"
 done
 """
 _BASH = tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
@@ -83,25 +82,26 @@ def parse(arguments):
 class Reader(ExitStack):
     """`fills` maps a placeholder to its text, or to a function that gives it just before a command runs."""
 
-    def __init__(self, midwatch, project, desk):
+    def __init__(self, midwatch, project, folder, monkeypatch):
         super().__init__()
-        self.midwatch, self.project, self.desk, self.port = midwatch, project, desk, free_port()
+        self.midwatch, self.project, self.folder, self.port = midwatch, project, folder, free_port()
         self.fills = {"8420": str(self.port), "midwatch init": "midwatch init --yes"}  # it has no terminal
-        self.host = None
+        self.host, self._patch = None, monkeypatch
         self._exported = {}
 
     def __enter__(self):
         self.model = self.enter_context(ModelServer(then="Done."))
         servers = dict.fromkeys(("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "OLLAMA_HOST"), self.model.url)
         own = {"ANTHROPIC_API_KEY": "sk-of-the-reader", "MITHAI_UI_PORT": str(self.port)}
-        (self.desk / "bin").mkdir(parents=True)
+        (self.folder / "bin").mkdir(parents=True)
         for name in PROGRAMS:
             self.install(name, shutil.which(name) or missing(name, "install it"))
-        self.enter_context(patch.dict(os.environ, servers | own, PATH=str(self.desk / "bin")))
+        for name, value in {**servers, **own, "PATH": str(self.folder / "bin")}.items():
+            self._patch.setenv(name, value)
         return self
 
     def install(self, name, program):
-        (self.desk / "bin" / name).symlink_to(program)
+        (self.folder / "bin" / name).symlink_to(program)
 
     def beside(self, manager):
         """Enters an async context on another thread, for as long as the reader lasts."""
@@ -134,8 +134,8 @@ class Reader(ExitStack):
     @cached_property
     def _shell(self):
         (hear, tell), (theirs, mine) = os.pipe(), os.pipe()
-        self._exported = {**os.environ, "PATH": str(self.desk / "bin")}
-        own = {"DESK": self.desk, "TELL": tell, "HEAR": theirs}
+        self._exported = {**os.environ, "PATH": str(self.folder / "bin")}
+        own = {"FOLDER": self.folder, "TELL": tell, "HEAR": theirs}
         script = "".join(f"{name}={shlex.quote(str(value))}\n" for name, value in own.items()) + SHELL
         options = {"cwd": self.project.folder, "env": self._exported, "stdin": subprocess.DEVNULL}
         self.enter_context(subprocess.Popen(["bash", "-c", script], pass_fds=(tell, theirs), **options))
@@ -145,34 +145,35 @@ class Reader(ExitStack):
 
     def _type(self, statement):
         hear, tell = self._shell
-        (self.desk / "typed").write_text(statement + "\n")
+        (self.folder / "typed").write_text(statement + "\n")
         tell.write("\n")
         statuses = []  # bash drops the status of `export KEY=$(midwatch …)`
         while (said := hear.readline().strip()) == "midwatch":
             ended = self._answer()
-            (self.desk / "stdout").write_text(ended.out)
-            (self.desk / "stderr").write_text(ended.err)
+            (self.folder / "stdout").write_text(ended.out)
+            (self.folder / "stderr").write_text(ended.err)
             statuses.append(ended.status)
             tell.write(f"{ended.status}\n")
-        return Ended(max([int(said), *statuses]), *((self.desk / it).read_text() for it in ("out", "err")))
+        return Ended(max([int(said), *statuses]), *((self.folder / it).read_text() for it in ("out", "err")))
 
     def _answer(self):
-        folder, *arguments = (self.desk / "words").read_text().split("\0")[:-1]
-        exported = dict(it.split("=", 1) for it in (self.desk / "env").read_text().split("\0")[:-1])
+        folder, *arguments = (self.folder / "words").read_text().split("\0")[:-1]
+        exported = dict(it.split("=", 1) for it in (self.folder / "env").read_text().split("\0")[:-1])
         for name in self._exported.keys() - exported.keys():
-            os.environ.pop(name, None)
-        os.environ.update({k: v for k, v in exported.items() if self._exported.get(k) != v})
+            self._patch.delenv(name, raising=False)
+        for name, value in exported.items() - self._exported.items():
+            self._patch.setenv(name, value)
         self._exported = exported
-        os.chdir(folder)
+        self._patch.chdir(folder)
         if arguments[0] != "run":
-            return self.midwatch(*arguments, stdin=(self.desk / "stdin").read_bytes())
+            return self.midwatch(*arguments, stdin=(self.folder / "stdin").read_bytes())
         self.host = self.beside(host.serve(app.load_project(parse(arguments).get("config"))))
         return Ended(0, "", "")
 
 
 @pytest.fixture
-def reader(midwatch, project, tmp_path):
+def reader(midwatch, project, tmp_path, monkeypatch):
     if project.store:
         pytest.skip("only on SQLite: the manual's reader begins there")
-    with Reader(midwatch, project, tmp_path / "desk") as one:
+    with Reader(midwatch, project, tmp_path / "reader", monkeypatch) as one:
         yield one
