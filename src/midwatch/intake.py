@@ -225,8 +225,7 @@ class Intake:
         It takes one of its audience, an approver, or the key of a reaction where the answer was `seen`.
         """
         _check_message(rated.why.strip() or "none", ())
-        if not self.desk.config.settings.learning.enabled:
-            raise MidwatchError("LEARNING_OFF", "Learning is switched off.", "Set learning.enabled to true.")
+        self.desk.config.settings.learning.require_enabled()
         if not (place := await self.desk.store.journal.conversation(id)):
             raise MidwatchError("NOTHING_TO_RATE", f'Nothing has been said in "{id[:80]}".', "Ask something first.")
         stretches = Stretches(id)

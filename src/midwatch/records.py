@@ -3,11 +3,14 @@
 import json
 import secrets
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from midwatch.errors import MidwatchError
 from midwatch.messages import Image, Record, Usage
 from midwatch.wording import fold
+
+if TYPE_CHECKING:
+    from midwatch.secrets import Redactor
 
 Level = Literal["auto", "approve", "confirm", "deny"]
 LEVELS: tuple[Level, ...] = ("auto", "approve", "confirm", "deny")
@@ -383,8 +386,8 @@ class Failure(Record, frozen=True):
     message: str
 
     @classmethod
-    def of(cls, error: MidwatchError) -> "Failure":
-        return cls(error.code, str(error))
+    def of(cls, error: MidwatchError, redactor: "Redactor | None" = None) -> "Failure":
+        return cls(error.code, redactor.text(str(error)) if redactor else str(error))
 
 
 class Reply(Record, frozen=True, omit_defaults=False):

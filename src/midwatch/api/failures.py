@@ -12,7 +12,6 @@ from midwatch.api.browsers import LinkNeeded
 from midwatch.api.callers import LOOP_PATH
 from midwatch.api.shapes import Problem, Refusal, answer
 from midwatch.errors import MidwatchError, Unavailable
-from midwatch.records import Failure
 from midwatch.secrets import Redactor
 
 logger = logging.getLogger(__name__)
@@ -59,10 +58,6 @@ def explain(error: Exception) -> MidwatchError:
             return MidwatchError("BAD_REQUEST", "The body was cut off.", "Send it again.")
     logger.error("A request failed: %r", error, exc_info=error)
     return MidwatchError("INTERNAL_ERROR", "midwatch failed to serve this request.", "Its log has the cause.")
-
-
-def failure(error: MidwatchError, redactor: Redactor) -> Failure:
-    return Failure(error.code, redactor.text(str(error)))
 
 
 def refusal(error: Exception, redactor: Redactor, path: str = "") -> Response:

@@ -14,7 +14,7 @@ from sse_starlette import EventSourceResponse, ServerSentEvent
 
 from midwatch import events as e
 from midwatch.api import events
-from midwatch.api.failures import failure, refusal
+from midwatch.api.failures import refusal
 from midwatch.api.feeds import Feed
 from midwatch.api.shapes import answer
 from midwatch.api.visit import Visit
@@ -119,7 +119,7 @@ class Turn:
         try:
             ending = visit.shown(await feed.reply())
         except MidwatchError as error:
-            ending = failure(error, visit.desk.config.redactor)
+            ending = Failure.of(error, visit.desk.config.redactor)
         last_ones = list(
             events.of_ending(ending, await visit.link_for(ending) if isinstance(ending, Reply) else None)
         )

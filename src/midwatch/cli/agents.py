@@ -84,7 +84,7 @@ async def _validated(terminal: Terminal, name: str) -> dict[str, Any]:
 
     def shown(errors: list[MidwatchError]) -> list[Failure]:
         single = (it for error in errors for it in (error.problems if isinstance(error, ConfigError) else [error]))
-        return [Failure(error.code, terminal.redactor.text(str(error))) for error in single]
+        return [Failure.of(error, terminal.redactor) for error in single]
 
     return {"id": name, "valid": not problems, "problems": shown(problems), "warnings": shown(warnings)}
 

@@ -101,7 +101,7 @@ def _validated(terminal: Terminal, folder: Path) -> dict[str, Any]:
     try:
         skill = load_skill(folder)
     except MidwatchError as error:
-        failure = Failure(error.code, terminal.redactor.text(str(error)))
+        failure = Failure.of(error, terminal.redactor)
         return {"name": folder.name, "valid": False, "tools": [], "warnings": [], "error": failure}
     names, warnings = [tool.name for tool in skill.tools], [str(warning) for warning in skill.warnings]
     return {"name": folder.name, "valid": True, "tools": names, "warnings": warnings, "error": None}

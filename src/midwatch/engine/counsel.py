@@ -217,7 +217,7 @@ class Counsel:
             logger.debug("Asking the model raised", exc_info=error)
             cause = f"The model could not be asked: {type(error).__name__}: {error}."
             error = MidwatchError("MODEL_FAILED", cause, "Ask again; --verbose shows the traceback.")
-        return Failure(error.code, self.config.redactor.text(str(error)))
+        return Failure.of(error, self.config.redactor)
 
     def _text(self, completion: Completion) -> str:
         return self.config.redactor.text(Message("assistant", completion.parts).text).strip()

@@ -6,9 +6,10 @@ from midwatch import events as e
 from midwatch.engine import choices
 from midwatch.engine.state import OpenCall, State
 from midwatch.gate import people
+from midwatch.plumbing.times import DAY
 from midwatch.records import Grant, Prepared, Verdict, Wait, WaitKind, doubt, highest
 
-GRANT_SECONDS = 30 * 86_400
+GRANT_SECONDS = 30 * DAY
 QUESTION_CHARS = 300
 
 

@@ -16,10 +16,10 @@ from midwatch.gate import detours, preparing
 from midwatch.gate.people import is_approver
 from midwatch.gate.rules import Case, Rulebook
 from midwatch.memory import Memory
+from midwatch.plumbing.times import DAY
 from midwatch.records import (
     ALERTS,
     HEARTBEAT,
-    LEVELS,
     OPERATOR,
     Answer,
     Call,
@@ -41,7 +41,7 @@ from midwatch.tools import Choose, Context, InputNeeded, Needs, Plan, Tool, faul
 from midwatch.tools.toolbox import Toolbox
 
 OFFER_AFTER = 3
-PROPOSAL_SECONDS = 7 * 86_400
+PROPOSAL_SECONDS = 7 * DAY
 _UNASKED = {"check": "a check", "evidence": "a call for evidence"}
 
 
@@ -141,11 +141,9 @@ class Gate:
 
     def _by_level(self, tool: Tool, plan: Plan, own: Level, floor: Level) -> Verdict:
         level, reason = own, plan.reason or f"the {tool.source} skill's level for this call is {own}"
-        overrides = self.config.settings.human.overrides
-        if named := [name for name in (tool.name, *tool.aliases) if name in overrides]:
-            name = max(named, key=lambda name: LEVELS.index(overrides[name]))
-            if highest(overrides[name], floor) == overrides[name]:
-                level, reason = overrides[name], f"human.overrides sets {name} to {overrides[name]}"
+        name, override = self.config.settings.human.override(tool.names) or ("", None)
+        if override and highest(override, floor) == override:
+            level, reason = override, f"human.overrides sets {name} to {override}"
         return Verdict(highest(level, floor), self.config.redactor.text(reason))
 
     async def _by_rules(self, ctx: Context, prepared: Prepared, verdict: Verdict) -> tuple[Prepared, Verdict]:

@@ -9,13 +9,14 @@ from sqlalchemy import Connection, select, text
 
 from midwatch.errors import MidwatchError
 from midwatch.messages import Record
+from midwatch.plumbing.times import DAY
 from midwatch.store.chain import to_json
 from midwatch.store.database import Database
 from midwatch.store.jobs import RECEIVE, Jobs, on
 from midwatch.store.schema import arrivals, overheard
 from midwatch.store.statement import Statement
 
-REMEMBERED_SECONDS = 7 * 86_400
+REMEMBERED_SECONDS = 7 * DAY
 """How long a repeat is known for one. Slack retries for a day at most, and Telegram keeps an update as long."""
 MOST_OVERHEARD = 50
 

@@ -22,6 +22,7 @@ from midwatch.api.mcp.errand import Errand
 from midwatch.api.mcp.errands import POLL_SECONDS, Errands
 from midwatch.api.mcp.guest import Guest
 from midwatch.errors import MidwatchError
+from midwatch.records import Failure
 from midwatch.runner import Tasks
 from midwatch.tools.schemas import InputCheck
 
@@ -79,7 +80,7 @@ class AgentServer:
                 await errands.collect(errand)
             return result
         except Exception as error:
-            return answers.refusal(failures.failure(failures.explain(error), desk.config.redactor))
+            return answers.refusal(Failure.of(failures.explain(error), desk.config.redactor))
         finally:
             del self._held[left]
 

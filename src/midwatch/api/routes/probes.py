@@ -2,10 +2,10 @@
 
 from fastapi import APIRouter, Request, Response
 
-from midwatch.api.failures import failure
 from midwatch.api.openapi import described
 from midwatch.api.shapes import Fine, Readiness, answer
 from midwatch.api.visit import Service
+from midwatch.records import Failure
 
 router = APIRouter()
 
@@ -22,5 +22,5 @@ async def health() -> Response:
 async def ready(request: Request) -> Response:
     """Every channel hears its platform, and the process is not shutting down."""
     service: Service = request.app.state.service
-    troubles = [failure(each, service.desk.config.redactor) for each in service.troubles()]
+    troubles = [Failure.of(each, service.desk.config.redactor) for each in service.troubles()]
     return answer(Readiness(not troubles, troubles, next(iter(troubles), None)), 503 if troubles else 200)
