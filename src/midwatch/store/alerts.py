@@ -5,14 +5,14 @@ from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import ColumnElement, Connection, func, select, text
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from midwatch.messages import Record
 from midwatch.store.chain import to_json
 from midwatch.store.database import Database
 from midwatch.store.jobs import Jobs
 from midwatch.store.schema import UNCLOSED, alerts, inbox, incidents, turns
-from midwatch.store.statement import Statement
+from midwatch.store.statement import Statement, upsert
 
 T = TypeVar("T")
 
@@ -24,21 +24,8 @@ INVESTIGATE = "said:investigate"
 """The key of the input that starts its investigation."""
 
 _CHUNK = 500
-_SAVE_ALERT = Statement(
-    text(
-        "INSERT INTO alerts (agent, fingerprint, episode, incident, at, payload)"
-        " VALUES (:agent, :fingerprint, :episode, :incident, :at, :payload)"
-        " ON CONFLICT (agent, fingerprint, episode) DO UPDATE SET payload = excluded.payload"
-    )
-)
-_SAVE_INCIDENT = Statement(
-    text(
-        "INSERT INTO incidents (agent, id, subject, at, asked_at, closed_at, payload)"
-        " VALUES (:agent, :id, :subject, :at, :asked_at, :closed_at, :payload)"
-        " ON CONFLICT (agent, id) DO UPDATE"
-        " SET asked_at = excluded.asked_at, closed_at = excluded.closed_at, payload = excluded.payload"
-    )
-)
+_SAVE_ALERT = Statement(upsert(alerts, change=["payload"]))
+_SAVE_INCIDENT = Statement(upsert(incidents, change=["asked_at", "closed_at", "payload"]))
 
 
 class Alert(Record, frozen=True, omit_defaults=False):

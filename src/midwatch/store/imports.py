@@ -12,16 +12,13 @@ from midwatch.records import Conversation
 from midwatch.store.chain import Tail, to_rows
 from midwatch.store.projection import Projection
 from midwatch.store.schema import conversations, events, inbox, outbox, skill_state
+from midwatch.store.statement import upsert
 from midwatch.store.store import Store
 
 MARKS = "midwatch:imported"
 """The namespace of skill state that holds them. What was imported and then deleted does not come back."""
 
-_STATE = (
-    "INSERT INTO skill_state (agent, namespace, key, value) VALUES (:agent, :namespace, :key, :value)"
-    " ON CONFLICT (agent, namespace, key) DO "
-)
-_SET, _ADD = text(_STATE + "UPDATE SET value = excluded.value"), text(_STATE + "NOTHING")
+_SET, _ADD = upsert(skill_state), upsert(skill_state, change=())
 _OPEN = text(
     "INSERT INTO conversations (agent, id, audience, address, cards_only, created_at, updated_at)"
     " VALUES (:agent, :id, :audience, :address, :cards_only, :first, :last)"

@@ -9,7 +9,7 @@ from midwatch.noting import Note
 from midwatch.store.chain import to_json
 from midwatch.store.database import Database
 from midwatch.store.schema import notes
-from midwatch.store.statement import Statement
+from midwatch.store.statement import Statement, upsert
 
 _decode = msgspec.json.Decoder(Note).decode
 
@@ -20,15 +20,7 @@ _ADVANCE = Statement(
         " DO UPDATE SET version = note_versions.version + excluded.version RETURNING version"
     )
 )
-_PUT = Statement(
-    text(
-        "INSERT INTO notes (agent, id, version, project, env, run, actor, audience, payload)"
-        " VALUES (:agent, :id, :version, :project, :env, :run, :actor, :audience, :payload)"
-        " ON CONFLICT (agent, id) DO UPDATE SET version = excluded.version, project = excluded.project,"
-        " env = excluded.env, run = excluded.run, actor = excluded.actor, audience = excluded.audience,"
-        " payload = excluded.payload"
-    )
-)
+_PUT = Statement(upsert(notes))
 _SINCE = Statement(
     select(notes.c.id, notes.c.version, notes.c.payload)
     .where(notes.c.agent == bindparam("agent"), notes.c.version > bindparam("after"))

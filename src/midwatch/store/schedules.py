@@ -3,21 +3,19 @@
 from collections.abc import Callable
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, func, select, text
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from midwatch.messages import Record
 from midwatch.records import Principal, Ticket
 from midwatch.store.chain import to_json
 from midwatch.store.jobs import on
 from midwatch.store.schema import schedules
+from midwatch.store.statement import upsert
 from midwatch.store.store import Store
 
 FIRE = "fire"
 
-_ADD = text(
-    "INSERT INTO schedules (agent, label, audience, next_at, payload)"
-    " VALUES (:agent, :label, :audience, :next_at, :payload) ON CONFLICT (agent, label) DO NOTHING"
-)
+_ADD = upsert(schedules, change=())
 
 
 class Schedule(Record, frozen=True):

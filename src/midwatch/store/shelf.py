@@ -17,11 +17,10 @@ from sqlalchemy import (
     bindparam,
     func,
     select,
-    text,
 )
 
 from midwatch.store.chain import to_json
-from midwatch.store.statement import Statement
+from midwatch.store.statement import Statement, upsert
 
 T = TypeVar("T")
 _Tests = tuple[tuple[str, str], ...]
@@ -51,14 +50,7 @@ class Not:
 
 @cache
 def _upsert(table: Table) -> Statement:
-    names, key = [column.name for column in table.c], [column.name for column in table.primary_key]
-    return Statement(
-        text(
-            f"INSERT INTO {table.name} ({', '.join(names)}) VALUES ({', '.join(f':{name}' for name in names)})"
-            f" ON CONFLICT ({', '.join(key)}) DO UPDATE"
-            f" SET {', '.join(f'{name} = excluded.{name}' for name in names if name not in key)}"
-        )
-    )
+    return Statement(upsert(table))
 
 
 @dataclass

@@ -3,15 +3,13 @@
 import json
 from typing import Any
 
-from sqlalchemy import select, text
+from sqlalchemy import select
 
 from midwatch.store.database import Database
 from midwatch.store.schema import skill_state
+from midwatch.store.statement import upsert
 
-_SET = text(
-    "INSERT INTO skill_state (agent, namespace, key, value) VALUES (:agent, :namespace, :key, :value)"
-    " ON CONFLICT (agent, namespace, key) DO UPDATE SET value = excluded.value"
-)
+_SET = upsert(skill_state)
 
 
 class SkillState:

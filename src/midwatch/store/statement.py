@@ -1,9 +1,9 @@
 """The statements that run on every turn: written in SQLAlchemy, compiled once, and run on the driver's cursor."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import ClauseElement, Connection
+from sqlalchemy import ClauseElement, Connection, Table, TextClause, text
 
 
 class Statement:
@@ -27,3 +27,17 @@ class Statement:
         if key not in self._compiled:
             self._compiled[key] = str(self._clause.compile(dialect=connection.dialect, column_keys=list(values)))
         return self._compiled[key]
+
+
+def upsert(table: Table, *, change: Collection[str] | None = None) -> TextClause:
+    """Adds a row. One that has its key takes the columns in `change`, by default all, or with none stays as it is.
+
+    As text, since SQLAlchemy has a separate construct for each database, though the two spell it alike.
+    """
+    names, key = table.c.keys(), table.primary_key.columns.keys()
+    changed = [name for name in names if name not in key] if change is None else change
+    then = f"UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in changed)}" if changed else "NOTHING"
+    return text(
+        f"INSERT INTO {table.name} ({', '.join(names)}) VALUES ({', '.join(f':{name}' for name in names)})"
+        f" ON CONFLICT ({', '.join(key)}) DO {then}"
+    )
