@@ -14,7 +14,7 @@ from support.postgres import SECRET_KEY, on_postgres
 from support.project import Project
 from support.remote_memory import InRedis, redis_server  # noqa: F401
 
-from midwatch import MidwatchError, backups, host
+from midwatch import MidwatchError, host
 from midwatch.app import open_desk
 from midwatch.config import load_config
 from midwatch.console import sessions
@@ -24,6 +24,7 @@ from midwatch.memory.profiles import Profile
 from midwatch.store import migrations, snapshots, transfer
 from midwatch.store.database import connect
 from midwatch.testing import ScriptedModel
+from midwatch.upkeep import backups
 
 
 @pytest.fixture

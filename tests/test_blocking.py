@@ -9,9 +9,9 @@ from support.console import console
 from support.drivers import all_drivers, serving
 from support.mcp_client import done, over_http
 
-from midwatch import retention
 from midwatch.console.pages import SECTIONS
 from midwatch.testing import ScriptedModel, call
+from midwatch.upkeep import retention
 
 WORK = [call("ops__status", service="a"), call("ops__restart", service="a")]
 

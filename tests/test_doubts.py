@@ -8,7 +8,6 @@ from support.drivers.telegram import Telegram
 from support.project import until
 from support.timetable import HOUR, add, after, rest, running
 
-from midwatch import backups
 from midwatch import events as e
 from midwatch.app import open_desk
 from midwatch.channels.reception import Reception
@@ -17,6 +16,7 @@ from midwatch.console import sessions
 from midwatch.records import Conversation
 from midwatch.store.passes import Passes
 from midwatch.testing import ScriptedModel, call
+from midwatch.upkeep import backups
 
 RESTART, PING = call("ops__restart", service="db"), call("ops__ping", service="db")
 DOUBT = "may have run in the other one"

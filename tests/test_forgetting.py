@@ -5,11 +5,12 @@ from support.api import served
 from support.project import SKILL_HEAD, until
 from support.replicas import own_folder
 
-from midwatch import MidwatchError, audit, host
+from midwatch import MidwatchError, host
 from midwatch.experience import Draft, Partition, Run
 from midwatch.noting import Note
 from midwatch.store.tool_uses import ToolUses, Use
 from midwatch.testing import ScriptedModel, call
+from midwatch.upkeep import audit
 
 TOOLS = """
 @tool(read_only=True)

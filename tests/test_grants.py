@@ -2,9 +2,10 @@ import json
 
 import pytest
 
-from midwatch import MidwatchError, audit
+from midwatch import MidwatchError
 from midwatch.records import Principal
 from midwatch.testing import ScriptedModel, call
+from midwatch.upkeep import audit
 
 INPUT = {"service": "checkout"}
 

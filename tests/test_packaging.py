@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
-from midwatch import extras
+from midwatch.plumbing import extras
 
 ROOT = Path(__file__).parent.parent
 

@@ -8,13 +8,14 @@ from support.lived_in import furnish
 from support.postgres import on_postgres
 from support.project import until
 
-from midwatch import host, retention
+from midwatch import host
 from midwatch.app import load_project
 from midwatch.experience import Draft, Run
 from midwatch.records import Conversation
-from midwatch.retention import Pruned, prune
 from midwatch.store.alerts import Alert, Episode, Incident, Incidents
 from midwatch.testing import ScriptedModel, call
+from midwatch.upkeep import retention
+from midwatch.upkeep.retention import Pruned, prune
 
 DAY = 86_400
 ALL = {"conversations_days": 7, "results_days": 7, "alerts_days": 7}

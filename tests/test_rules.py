@@ -6,9 +6,10 @@ import json
 import pytest
 from support.project import SKILL_HEAD
 
-from midwatch import MidwatchError, audit
+from midwatch import MidwatchError
 from midwatch.records import Principal
 from midwatch.testing import ScriptedModel, call
+from midwatch.upkeep import audit
 
 CHECKOUT = {"service": "checkout"}
 TWO = {"name": "two", "tools": "ops__*", "quorum": 2}

@@ -156,7 +156,7 @@ class Agent:
 
     async def reflect(self) -> list[Run]:
         """Learn now from all that waits for the background. Returns the runs that were reflected on."""
-        from midwatch import hindsight
+        from midwatch.tutor import hindsight
 
         return await hindsight.catch_up(self.desk)
 

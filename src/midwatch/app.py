@@ -179,7 +179,7 @@ def _take_jobs(agent: Agent, on_reply: Callable[[Reply], Awaitable[None]] | None
 
 def take_learning_jobs(agent: Agent) -> None:
     async def review(run: str) -> None:
-        from midwatch import hindsight
+        from midwatch.tutor import hindsight
 
         await hindsight.review(agent.desk, run)
 
@@ -190,7 +190,7 @@ def take_learning_jobs(agent: Agent) -> None:
 
 
 async def _evidence(desk: Desk, run: Run) -> list[Event]:
-    from midwatch import hindsight
+    from midwatch.tutor import hindsight
 
     return (await hindsight.story_of(desk, run.id)).events
 

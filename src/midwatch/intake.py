@@ -9,7 +9,6 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from midwatch import bounds
 from midwatch import events as e
 from midwatch.desk import Desk
 from midwatch.engine.counsel import Mind
@@ -17,6 +16,7 @@ from midwatch.engine.stretches import Stretches
 from midwatch.errors import MidwatchError
 from midwatch.gate import people
 from midwatch.messages import Image
+from midwatch.plumbing import bounds
 from midwatch.records import OPERATOR, Answer, Call, Conversation, Principal, Ticket, chat_of, new_id
 from midwatch.runner import Switchboard
 from midwatch.store.ledger import WaitRow

@@ -8,10 +8,10 @@ from support.api import TOKEN
 from support.console import console
 from support.http_tools import declare, tool
 
-from midwatch import audit
 from midwatch.store.keys import Role
 from midwatch.testing import ScriptedModel
 from midwatch.timetable import Timetable, Wish
+from midwatch.upkeep import audit
 
 SCRIPT = "<script>alert(1)</script>"
 

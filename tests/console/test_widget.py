@@ -9,8 +9,9 @@ from support.backends import PASSWORD, Davepi, use
 from support.console import in_browser, tab
 from support.drivers.http import issue
 
-from midwatch import hindsight, web
+from midwatch import web
 from midwatch.testing import ScriptedModel, call
+from midwatch.tutor import hindsight
 
 
 @asynccontextmanager

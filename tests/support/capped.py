@@ -19,11 +19,11 @@ import alembic.command  # noqa: F401, so that no child spends its time on import
 import midwatch
 from midwatch import app  # noqa: F401
 from midwatch.alerts import reading
-from midwatch.conditions import Condition, Unknown
 from midwatch.config import load_config
 from midwatch.errors import MidwatchError
 from midwatch.models.chat_completions import ChatCompletions
 from midwatch.models.provider import tool_use
+from midwatch.plumbing.conditions import Condition, Unknown
 from midwatch.secrets import Redactor
 from midwatch.skills.kubernetes import kubeconfig, manifests
 from midwatch.testing import ScriptedModel

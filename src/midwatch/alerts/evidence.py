@@ -7,7 +7,7 @@ from urllib.parse import parse_qs
 
 from midwatch.alerts import subjects, words
 from midwatch.alerts.routes import Way, facts
-from midwatch.conditions import Unknown
+from midwatch.plumbing.conditions import Unknown
 from midwatch.showing import code
 from midwatch.store.alerts import Alert, Episode
 

@@ -11,8 +11,8 @@ from typing import Any, Literal, TypeVar
 import msgspec
 from msgspec import Struct
 
-from midwatch.conditions import Condition, Unknown, converted
 from midwatch.errors import MidwatchError
+from midwatch.plumbing.conditions import Condition, Unknown, converted
 from midwatch.plumbing.times import timestamp
 from midwatch.secrets import Redactor
 from midwatch.showing import as_json, as_text, cut

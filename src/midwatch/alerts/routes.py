@@ -6,11 +6,11 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from midwatch.alerts.reading import Mapper
-from midwatch.conditions import Condition, Unknown
 from midwatch.config import Config
 from midwatch.config.alerts import Route, Source
 from midwatch.config.document import Key
 from midwatch.errors import ConfigError, MidwatchError, suggest
+from midwatch.plumbing.conditions import Condition, Unknown
 from midwatch.store.alerts import Alert
 
 _OF_ALERT = ("labels", "annotations")

@@ -3,11 +3,11 @@
 from contextlib import nullcontext
 from pathlib import Path
 
-from midwatch import audit
 from midwatch.app import open_desk
 from midwatch.cli.terminal import Terminal
 from midwatch.records import when
 from midwatch.showing import named_call
+from midwatch.upkeep import audit
 
 
 async def switch(terminal: Terminal, paused: bool, reason: str) -> None:

@@ -11,8 +11,8 @@ from midwatch.api.shapes import Readiness
 from midwatch.config import Config
 from midwatch.desk import Desk
 from midwatch.doctor.check import Check
-from midwatch.extras import needs
 from midwatch.host import SERVING
+from midwatch.plumbing.extras import needs
 
 MOST_BYTES = 65_536
 _ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}

@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from midwatch import bounds
 from midwatch import events as e
 from midwatch.config import Config
 from midwatch.engine import routing
 from midwatch.engine.state import State, Turn
 from midwatch.messages import Completion, Message, Part, Text, Thinking, ToolUse
+from midwatch.plumbing import bounds
 from midwatch.records import Call, Failure, new_id
 from midwatch.secrets import Redactor
 from midwatch.tools.offers import CALL

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from midwatch import bounds
 from midwatch import events as e
 from midwatch.config.search import Routing
 from midwatch.engine import prompt
 from midwatch.engine.state import OpenCall, State, Turn
 from midwatch.engine.transcript import Transcript
 from midwatch.messages import Completion, Message, Request, Text, ToolUse
+from midwatch.plumbing import bounds
 from midwatch.records import Failure, Outcome
 from midwatch.secrets import Redactor
 from midwatch.tools import offers

@@ -67,7 +67,7 @@ def _within(config: Config, folder: Path) -> Config:
 
 def _copy_memory(config: Config, to: Path) -> None:
     if config.memory_backend != "filesystem":
-        from midwatch import backups
+        from midwatch.upkeep import backups
 
         return backups.copy_memory(config, to)
     disk = on_disk(config, MEMORY)  # which leaves out what the agent may not read, such as links to elsewhere

@@ -8,10 +8,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from midwatch.conditions import Condition, Unknown
 from midwatch.config import Config
 from midwatch.config.rules import Example, Rule
 from midwatch.errors import ConfigError, MidwatchError, suggest
+from midwatch.plumbing.conditions import Condition, Unknown
 from midwatch.records import Call, Conversation, Prepared, Principal, Terms, Verdict, chat_of, highest
 from midwatch.tools import references
 from midwatch.tools.toolbox import Toolbox

@@ -7,7 +7,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from midwatch.conditions import Unknown
 from midwatch.experience import Lesson, Partition, Receipt, Run, Trial, Unit
 from midwatch.learning import proof, runs
 from midwatch.learning.base import Base, kill_of, policy_of
@@ -17,6 +16,7 @@ from midwatch.learning.policy import Policy
 from midwatch.learning.reach import reaches
 from midwatch.learning.reasons import DETAILS, why_empty
 from midwatch.messages import Record
+from midwatch.plumbing.conditions import Unknown
 from midwatch.showing import exact
 from midwatch.store.notebook import Notebook
 

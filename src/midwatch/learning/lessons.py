@@ -9,8 +9,6 @@ from typing import Any, Literal, get_args
 
 from msgspec.structs import asdict, replace
 
-from midwatch import bounds
-from midwatch.conditions import Condition
 from midwatch.errors import MidwatchError
 from midwatch.experience import Draft, Kind, Lesson, Origin, Partition, Proposal, Run, Scope, Tally, Transition
 from midwatch.learning import runs
@@ -19,6 +17,8 @@ from midwatch.learning.changes import Changes
 from midwatch.learning.gate import LADDER, Gate, retire_replaced
 from midwatch.learning.index import Index
 from midwatch.learning.reach import reaches
+from midwatch.plumbing import bounds
+from midwatch.plumbing.conditions import Condition
 from midwatch.showing import as_json
 from midwatch.store.notebook import Notebook
 from midwatch.store.shelf import Between, Not

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 import msgspec
 from msgspec.structs import replace
 
-from midwatch import bounds
 from midwatch.config import Config
 from midwatch.errors import MidwatchError
 from midwatch.noting import Note, Query, Recalled, Visibility
+from midwatch.plumbing import bounds
 from midwatch.store import Store
 from midwatch.store.notes import StoredNotes
 

@@ -10,7 +10,6 @@ from contextlib import closing, suppress
 from typing import Any
 
 from midwatch.errors import MidwatchError
-from midwatch.extras import needs
 from midwatch.messages import (
     Image,
     Message,
@@ -28,6 +27,7 @@ from midwatch.models import failures, schemas
 from midwatch.models.base import ModelError
 from midwatch.models.endpoint import Endpoint
 from midwatch.models.provider import CONNECT_SECONDS, Json, Provider, Reader, beside_results, breakpoints, tool_use
+from midwatch.plumbing.extras import needs
 
 with needs("bedrock", "Bedrock"):
     import boto3

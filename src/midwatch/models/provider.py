@@ -8,7 +8,6 @@ from typing import Any
 
 import msgspec
 
-from midwatch import bounds
 from midwatch.messages import (
     Completion,
     Image,
@@ -26,6 +25,7 @@ from midwatch.models import failures, schemas
 from midwatch.models.base import Model
 from midwatch.models.catalog import Listing
 from midwatch.models.endpoint import Endpoint
+from midwatch.plumbing import bounds
 from midwatch.progress import CallWritten, Token, Watcher
 
 Json = dict[str, Any]

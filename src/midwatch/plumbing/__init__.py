@@ -1,1 +1,1 @@
-"""Small jobs that know nothing of agents, and that the standard library leaves undone."""
+"""Small jobs that know nothing of agents."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from midwatch.config import Config
 from midwatch.errors import MidwatchError
-from midwatch.extras import missing
+from midwatch.plumbing.extras import missing
 from midwatch.search.locking import writing
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from sqlalchemy import URL, Connection, Engine, Executable, Row, create_engine, 
 from sqlalchemy.exc import DBAPIError
 
 from midwatch.errors import MidwatchError, Unavailable
-from midwatch.extras import needs
+from midwatch.plumbing.extras import needs
 from midwatch.store.postgres import Reconnecting
 
 POSTGRES_WRITERS = 4

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from midwatch.config import Config
-from midwatch.extras import needs
+from midwatch.plumbing.extras import needs
 from midwatch.store import Store
 from midwatch.telemetry.logs import log_span
 from midwatch.telemetry.observer import Observer

@@ -11,9 +11,9 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from midwatch import bounds
 from midwatch.errors import MidwatchError
 from midwatch.messages import Image
+from midwatch.plumbing import bounds
 from midwatch.records import Call, Checking, Outcome, Render, new_id
 from midwatch.tools import faults, threads
 from midwatch.tools.asking import Next, Stale

@@ -5,8 +5,7 @@ from typing import Any
 
 import jsonschema_rs
 
-from midwatch import bounds
-from midwatch.plumbing import pointer
+from midwatch.plumbing import bounds, pointer
 
 _OPEN_ENDED = {
     "additionalProperties",

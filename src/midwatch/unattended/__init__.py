@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from midwatch import retention
 from midwatch.channels.station import Station
 from midwatch.store.jobs import DELIVER, on
 from midwatch.store.schedules import FIRE
 from midwatch.unattended import places
 from midwatch.unattended.firing import Firing
 from midwatch.unattended.heartbeat import Heartbeat
+from midwatch.upkeep import retention
 
 logger = logging.getLogger(__name__)
 

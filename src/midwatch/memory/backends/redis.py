@@ -8,8 +8,8 @@ from typing import Any
 
 from midwatch.config import storage
 from midwatch.errors import MidwatchError, Unavailable
-from midwatch.extras import needs
 from midwatch.memory.backends.base import Backend, Glance
+from midwatch.plumbing.extras import needs
 
 with needs("redis", "Memory in Redis"):
     import redis

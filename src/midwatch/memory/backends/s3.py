@@ -7,8 +7,8 @@ from typing import Any
 
 from midwatch.config import storage
 from midwatch.errors import Unavailable
-from midwatch.extras import needs
 from midwatch.memory.backends.base import Backend, Glance
+from midwatch.plumbing.extras import needs
 
 with needs("s3", "Memory in S3"):
     import boto3

@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from midwatch.bounds import MOST_LEVELS, excess
 from midwatch.errors import MidwatchError, Unavailable
+from midwatch.plumbing.bounds import MOST_LEVELS, excess
 from midwatch.plumbing.times import retry_after
 from midwatch.showing import clip
 from midwatch.tools.http.definition import Definition

@@ -16,7 +16,7 @@ from midwatch.learning.runs import MOST_EVENTS
 from midwatch.messages import Message
 from midwatch.records import Call, Outcome
 from midwatch.store.jobs import QUIET_SECONDS, REFLECT, REVIEW
-from midwatch.tutor import run_of, voice
+from midwatch.tutor.tutor import run_of, voice
 
 DENIAL_SIGNAL = -0.5
 """A refusal may be about the moment, and not the plan."""

@@ -28,8 +28,8 @@ from midwatch.store.pauses import Switch
 from midwatch.tools import threads
 
 if TYPE_CHECKING:
+    from midwatch.desk.forgetting import Forgetting
     from midwatch.experience import Partition
-    from midwatch.forgetting import Forgetting
     from midwatch.learning import Loop
     from midwatch.learning.reflection import Source
     from midwatch.models import Model
@@ -62,8 +62,8 @@ class Desk:
 
     @cached_property
     def learning(self) -> "Loop":
+        from midwatch.desk.recall import supply
         from midwatch.learning import Loop
-        from midwatch.recall import supply
 
         loop = Loop(self.config, self.store, self.clock, self.model)
         loop.suppliers.append(partial(supply, self.memory.notes))
@@ -72,7 +72,7 @@ class Desk:
 
     async def recall(self, query: Query) -> list[Recalled]:
         """Notes, lessons and past turns, the best first."""
-        from midwatch.recall import recall
+        from midwatch.desk.recall import recall
 
         return await recall(self.memory.notes, self.learning, query)
 
@@ -113,7 +113,7 @@ class Desk:
 
     @property
     def forgetting(self) -> "Forgetting":
-        from midwatch.forgetting import Forgetting
+        from midwatch.desk.forgetting import Forgetting
 
         return Forgetting(self.config, self.store, self.memory, self.learning, self.linking, self.clock)
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from midwatch import bounds
+from midwatch.plumbing import bounds
 
 if TYPE_CHECKING:
     from celpy import Environment

@@ -1,0 +1,1 @@
+"""Looking after what is stored: the audit record, backups, and deleting by age."""
