@@ -4,6 +4,7 @@ import asyncio
 from abc import abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, suppress
+from functools import cached_property
 from typing import Any
 
 import aiohttp
@@ -19,11 +20,6 @@ DRAIN_SECONDS = 0.1
 MOST_EVENT_BYTES = 32 * 2**20
 PIECE_BYTES = 1024 * 1024
 """aiohttp warns that writing more at once holds up the event loop."""
-_ABOUT_THIS_MACHINE = (
-    *("Lang", "Package-Version", "OS", "Arch", "Runtime", "Runtime-Version"),
-    *("Async", "Timeout", "Read-Timeout", "Retry-Count"),
-)
-"""The SDK's own statistics. They are over half of a request's headers, and each costs CPU."""
 _decode = msgspec.json.Decoder(Json).decode
 
 
@@ -37,13 +33,12 @@ class SdkProvider(Provider):
         self._sdk, self._lost = sdk, (sdk.APIConnectionError, httpx2.RequestError, aiohttp.ClientError)
         base_url = endpoint.base_url or own_url
         self._url = base_url + self.path  # whole, or the SDK would parse and join it anew for each request
-        self._client = client(
+        self._client = _without_statistics(client, sdk.omit)(
             api_key=endpoint.api_key or "none",  # a local server needs no key, but the SDK does
             base_url=base_url,
             max_retries=0,
             timeout=sdk.Timeout(endpoint.options.timeout, connect=CONNECT_SECONDS),
             http_client=sdk.DefaultAioHttpClient(),
-            default_headers={f"X-Stainless-{name}": sdk.omit for name in _ABOUT_THIS_MACHINE},
         )
 
     @abstractmethod
@@ -51,14 +46,16 @@ class SdkProvider(Provider):
 
     async def events(self, request: Request) -> AsyncGenerator[Json]:
         body = msgspec.json.encode(self.body(request))
-        content = body if len(body) <= PIECE_BYTES else _in_pieces(body)
-        options = {"headers": {"Content-Length": str(len(body))}}
+        sent_whole = len(body) <= PIECE_BYTES
+        content = body if sent_whole else _in_pieces(body)
+        options = {} if sent_whole else {"headers": {"Content-Length": str(len(body))}}
         try:
             response = await self._client.post(
                 self._url, cast_to=httpx2.Response, content=content, stream=True, options=options
             )
             async with aclosing(response):
                 response.headers["Content-Type"] = "text/event-stream"  # whatever a gateway calls it
+                response.encoding = "utf-8"
                 stream = aiter(httpx2.EventSource(response, MOST_EVENT_BYTES))
                 async for sent in stream:
                     if sent.data.startswith("[DONE]"):
@@ -91,3 +88,17 @@ class SdkProvider(Provider):
 async def _in_pieces(body: bytes) -> AsyncGenerator[bytes]:
     for at in range(0, len(body), PIECE_BYTES):
         yield body[at : at + PIECE_BYTES]
+
+
+def _without_statistics(client: Any, omit: object) -> Any:
+    """The SDK's own are over half of a request's headers, and each costs CPU."""
+
+    class Lean(client):  # type: ignore[misc]
+        @cached_property
+        def default_headers(self) -> dict[str, Any]:
+            given = super().default_headers.items()
+            added_later = {f"x-stainless-{name}": omit for name in ("timeout", "read-timeout", "retry-count")}
+            return {name: it for name, it in given if not name.lower().startswith("x-stainless")} | added_later
+
+    Lean.__name__ = client.__name__  # which is in its User-Agent
+    return Lean
