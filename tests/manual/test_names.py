@@ -1,5 +1,6 @@
 """The commands, options, keys, codes, files and links that the manual names exist, and it leaves none out."""
 
+import pkgutil
 import re
 import shlex
 from dataclasses import fields
@@ -169,3 +170,10 @@ def test_its_files_and_links_exist(page):
 def test_the_readme_leads_to_every_page():
     readme = PAGES["README.md"].read_text()
     assert [it.name for it in (ROOT / "docs").glob("*.md") if f"(docs/{it.name})" not in readme] == []
+
+
+def test_the_python_names_exist():
+    """Those on telemetry.md are attributes of spans, and a logger."""
+    code = (it for page in PAGES if page != "telemetry.md" for it in spans(page))
+    for name in {found[1] for it in code if (found := re.match(r"(?:await )?(midwatch(\.\w+)+)", it))}:
+        assert pkgutil.resolve_name(name), name
