@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from midwatch.api.shapes import Remark
-from midwatch.progress import CallBegan, CallEnded, Progress, Retrying, Token
+from midwatch.progress import CallBegan, CallEnded, CallWritten, Progress, Retrying, Token
 from midwatch.records import Failure, Reply
 from midwatch.tools.running import parse
 
@@ -31,6 +31,8 @@ def of_progress(progress: Progress) -> Event:
         case CallEnded(call, outcome):
             result = parse(outcome.text) if outcome.data is None else outcome.data
             return "tool_result", {"id": call.id, "name": call.tool, "status": outcome.status, "result": result}
+        case CallWritten():
+            raise AssertionError("The engine keeps these from its watchers.")
 
 
 def of_ending(ending: Reply | Failure, link: str | None) -> Iterator[Event]:

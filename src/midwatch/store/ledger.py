@@ -131,9 +131,10 @@ class Ledger:
             own = waits.c.agent == self._agent
             approved = (waits.c.decision == "approved") & (waits.c.decided_at > (latest.at if latest else 0))
             approved &= (waits.c.asker == asker.identity) & (waits.c.audience == audience)
+            denied = waits.c.decision == "denied"
             # With more than the fingerprint in WHERE, SQLite would rather read every decision ever made.
-            counts = (func.count().filter(own, it) for it in (approved, waits.c.decision == "denied"))
-            approvals, denials = connection.execute(select(*counts).where(waits.c.fingerprint == fingerprint)).one()
+            counts = select(func.count().filter(own, approved), func.count().filter(own, denied))
+            approvals, denials = connection.execute(counts.where(waits.c.fingerprint == fingerprint)).one()
             live = latest and latest.revoked_by is None and latest.expires_at > now
             return Standing(
                 grant=msgspec.json.decode(latest.payload, type=Grant) if latest and live else None,
