@@ -1,7 +1,6 @@
 """People's accounts at a backend, and the links that lead to them. Both are sealed; a link's nonce is not kept."""
 
 import asyncio
-import hashlib
 import logging
 from typing import Any, TypeVar
 
@@ -11,6 +10,7 @@ from sqlalchemy import Connection, select
 from midwatch.errors import PermanentError
 from midwatch.messages import Record
 from midwatch.records import Principal
+from midwatch.store import keys
 from midwatch.store.schema import accounts, links
 from midwatch.store.store import Store
 
@@ -54,12 +54,12 @@ class AccountRows:
 
     async def get(self, person: str) -> Account | None:
         query = select(accounts.c.sealed).filter_by(agent=self._agent, person=person)
-        sealed = await self._database.read(lambda connection: connection.scalar(query))
+        sealed = await self._database.value(query)
         return await self._open(sealed, person, Account) if sealed else None
 
     async def all(self) -> list[Account]:
         query = select(accounts.c.person, accounts.c.sealed).filter_by(agent=self._agent).order_by(accounts.c.at)
-        rows = await self._database.read(lambda connection: connection.execute(query).all())
+        rows = await self._database.rows(query)
         found = await asyncio.to_thread(lambda: [self._unseal(sealed, person, Account) for person, sealed in rows])
         return [account for account in found if account]
 
@@ -75,10 +75,10 @@ class AccountRows:
 
     async def drop(self, person: str) -> bool:
         statement = accounts.delete().filter_by(agent=self._agent, person=person)
-        return bool(await self._database.write(lambda connection: connection.execute(statement).rowcount))
+        return bool(await self._database.change(statement))
 
     async def add_link(self, nonce: str, link: Link, now: float) -> None:
-        digest = _digest(nonce)
+        digest = keys.digest(nonce)
         row = {"digest": digest, "expires_at": link.expires_at, "sealed": await self._seal(link, digest.hex())}
 
         def work(connection: Connection) -> None:
@@ -88,18 +88,18 @@ class AccountRows:
         await self._database.write(work)
 
     async def link(self, nonce: str) -> Link | None:
-        digest = _digest(nonce)
+        digest = keys.digest(nonce)
         query = select(links.c.sealed).filter_by(agent=self._agent, digest=digest)
-        sealed = await self._database.read(lambda connection: connection.scalar(query))
+        sealed = await self._database.value(query)
         return await self._open(sealed, digest.hex(), Link) if sealed else None
 
     async def drop_links(self, person: str) -> None:
         query = select(links.c.digest, links.c.sealed).filter_by(agent=self._agent)
-        rows = await self._database.read(lambda connection: connection.execute(query).all())
+        rows = await self._database.rows(query)
         found = await asyncio.to_thread(lambda: {key: self._unseal(it, key.hex(), Link) for key, it in rows})
         theirs = [key for key, link in found.items() if link and link.asker and link.asker.identity == person]
         statement = links.delete().where(links.c.digest.in_(theirs))
-        await self._database.write(lambda connection: connection.execute(statement))
+        await self._database.change(statement)
 
     async def _seal(self, value: Any, key: str) -> str:
         return await asyncio.to_thread(self._vault.seal, value, f"{self._agent}\0{key}")
@@ -115,7 +115,3 @@ class AccountRows:
                 raise
             logger.warning("An account must be linked again. %s", error)
             return None
-
-
-def _digest(nonce: str) -> bytes:
-    return hashlib.sha256(nonce.encode(errors="replace")).digest()

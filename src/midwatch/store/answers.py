@@ -17,5 +17,5 @@ async def find(database: Database, agent: str, ref: str) -> tuple[str, int] | No
     own = (turns.c.agent == answers.c.agent) & (turns.c.conversation == answers.c.conversation)
     number = select(func.count()).where(own, turns.c.seq <= answers.c.seq).scalar_subquery()
     query = select(answers.c.conversation, number).where(answers.c.agent == agent, answers.c.ref == ref)
-    row = await database.read(lambda connection: connection.execute(query).first())
+    row = await database.row(query)
     return (row[0], row[1]) if row and row[1] else None

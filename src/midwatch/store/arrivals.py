@@ -78,7 +78,7 @@ class Arrivals:
             agent=self._agent, platform=platform, lane=lane
         )
         query = query.where(arrivals.c.payload.is_not(None)).order_by(arrivals.c.position).limit(1)
-        row = await self._database.read(lambda connection: connection.execute(query).first())
+        row = await self._database.row(query)
         return Arrival(row.key, msgspec.json.decode(row.payload), row.doubted or 0) if row else None
 
     async def done(self, platform: str, key: str, now: float, ignored: Ignored | None = None) -> None:
@@ -103,7 +103,7 @@ class Arrivals:
             )
             query = query.where(there | threads if address.count(":") < 2 else there)
         newest = query.order_by(arrivals.c.at.desc(), arrivals.c.position.desc()).limit(limit)
-        rows = await self._database.read(lambda connection: connection.execute(newest).all())
+        rows = await self._database.rows(newest)
         return [replace(msgspec.json.decode(row.ignored, type=Ignored), at=row.at) for row in rows]
 
     async def overhear(self, audience: str, line: str) -> None:
@@ -121,10 +121,10 @@ class Arrivals:
         """By audience, the number and the text of each line, the oldest first."""
         query = select(overheard).filter_by(agent=self._agent).order_by(overheard.c.id)
         found: dict[str, list[tuple[int, str]]] = {}
-        for row in await self._database.read(lambda connection: connection.execute(query).all()):
+        for row in await self._database.rows(query):
             found.setdefault(row.audience, []).append((row.id, row.line))
         return found
 
     async def forget_overheard(self, lines: Iterable[tuple[int, str]]) -> None:
         statement = overheard.delete().where(overheard.c.id.in_([number for number, _ in lines]))
-        await self._database.write(lambda connection: connection.execute(statement))
+        await self._database.change(statement)

@@ -40,5 +40,5 @@ class ErrandBook:
         mine: dict[str, Any] = {"agent": self._store.agent, "audience": self._audience}
         query = select(result_chunks.c.conversation).filter_by(agent=self._store.agent, handle=handle, number=0)
         query = query.where(result_chunks.c.conversation.in_(select(conversations.c.id).filter_by(**mine)))
-        found: str | None = await self._store.database.read(lambda connection: connection.scalar(query))
+        found: str | None = await self._store.database.value(query)
         return found

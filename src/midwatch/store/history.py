@@ -7,9 +7,7 @@ from sqlalchemy import ColumnElement, func, select
 from midwatch.messages import Record, Usage
 from midwatch.plumbing.times import DAY
 from midwatch.store.database import Database
-from midwatch.store.schema import conversations, turns, usage
-
-_OWN = (turns.c.agent == conversations.c.agent) & (turns.c.conversation == conversations.c.id)
+from midwatch.store.schema import OWN_TURNS, conversations, turns, usage
 
 
 class Summary(Record, frozen=True):
@@ -37,27 +35,29 @@ class History:
 
     async def conversations(self, limit: int, audience: str | None = None) -> list[Summary]:
         """The newest first."""
-        last = select(turns.c.question).where(_OWN, turns.c.question != "").order_by(turns.c.seq.desc()).limit(1)
+        last = (
+            select(turns.c.question).where(OWN_TURNS, turns.c.question != "").order_by(turns.c.seq.desc()).limit(1)
+        )
         query = (
             select(
                 conversations.c.id,
                 conversations.c.audience,
                 conversations.c.updated_at,
-                select(func.count()).where(_OWN, turns.c.question != "").scalar_subquery(),
-                select(func.coalesce(func.sum(turns.c.cost), 0.0)).where(_OWN).scalar_subquery(),
+                select(func.count()).where(OWN_TURNS, turns.c.question != "").scalar_subquery(),
+                select(func.coalesce(func.sum(turns.c.cost), 0.0)).where(OWN_TURNS).scalar_subquery(),
                 func.coalesce(last.scalar_subquery(), ""),
             )
             .where(self._visible(audience))
             .order_by(conversations.c.updated_at.desc())
             .limit(limit)
         )
-        return await self._database.read(lambda connection: [Summary(*row) for row in connection.execute(query)])
+        return [Summary(*row) for row in await self._database.rows(query)]
 
     async def ids(self) -> list[str]:
         """Of all conversations, the oldest first."""
         query = select(conversations.c.id).where(self._visible(None))
         query = query.order_by(conversations.c.created_at, conversations.c.id)
-        return await self._database.read(lambda connection: list(connection.scalars(query)))
+        return await self._database.values(query)
 
     async def turns(self, conversation: str, audience: str | None = None) -> list[TurnRow]:
         """The oldest first."""
@@ -73,7 +73,7 @@ class History:
     async def usage_on_day(self, at: float) -> Usage:
         query = select(*(usage.c[name] for name in Usage.__struct_fields__))
         query = query.where(usage.c.agent == self._agent, usage.c.day == int(at // DAY))
-        rows = await self._database.read(lambda connection: connection.execute(query).all())
+        rows = await self._database.rows(query)
         return sum((Usage(*row) for row in rows), Usage())
 
     def _visible(self, audience: str | None) -> ColumnElement[bool]:
@@ -85,9 +85,9 @@ class History:
     ) -> list[TurnRow]:
         query = (
             select(*(turns.c[name] for name in TurnRow.__struct_fields__))
-            .join(conversations, _OWN)
+            .join(conversations, OWN_TURNS)
             .where(self._visible(audience), where)
             .order_by(*order)
             .limit(limit)
         )
-        return await self._database.read(lambda connection: [TurnRow(*row) for row in connection.execute(query)])
+        return [TurnRow(*row) for row in await self._database.rows(query)]

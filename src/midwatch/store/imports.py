@@ -32,7 +32,7 @@ class Imports:
 
     async def marks(self) -> dict[str, float]:
         query = select(skill_state.c.key, skill_state.c.value).filter_by(agent=self._agent, namespace=MARKS)
-        rows = await self._database.read(lambda connection: connection.execute(query).all())
+        rows = await self._database.rows(query)
         return {key: float(value) for key, value in rows}
 
     async def mark(self, name: str) -> None:

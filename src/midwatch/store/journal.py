@@ -181,7 +181,7 @@ class Journal:
         """The one that lives in a thread, whether it began there or its first post began the thread."""
         query = _CONVERSATIONS.filter_by(agent=self._agent, address=address, audience=audience, cards_only=False)
         oldest = query.order_by(conversations.c.created_at).limit(1)
-        row = await self._database.read(lambda connection: connection.execute(oldest).first())
+        row = await self._database.row(oldest)
         return Conversation(*row) if row else None
 
     async def read(self, id: str) -> list[Entry]:
@@ -199,14 +199,14 @@ class Journal:
 
     async def accepted(self, id: str, key: str) -> bool:
         query = select(inbox.c.id).filter_by(agent=self._agent, conversation=id, key=key)
-        return await self._database.read(lambda connection: connection.scalar(query) is not None)
+        return await self._database.value(query) is not None
 
     async def owes_reply(self, id: str, key: str) -> bool:
         """Whether an input with `key` was accepted, and no reply to it has been delivered."""
         posted = select(outbox.c.seq).filter_by(agent=self._agent, conversation=id)
         query = select(inbox.c.id).filter_by(agent=self._agent, conversation=id, key=key)
         query = query.where(inbox.c.reply_seq.is_(None) | inbox.c.reply_seq.in_(posted))
-        return await self._database.read(lambda connection: connection.scalar(query) is not None)
+        return await self._database.value(query) is not None
 
     async def undelivered(self, id: str | None = None) -> list[Letter]:
         """The outbox of one conversation or, with none named, of all that have no channel to deliver to."""
@@ -231,7 +231,7 @@ class Journal:
     async def _letters(self, *conditions: ColumnElement[bool]) -> list[Letter]:
         query = _LETTERS.where(events.c.agent == self._agent, events.c.payload.is_not(None), *conditions)
         query = query.order_by(events.c.conversation, events.c.seq)
-        rows = await self._database.read(lambda connection: connection.execute(query).all())
+        rows = await self._database.rows(query)
         return [
             Letter(row.seq, event.reply, row.address, event.unlinked)
             for row in rows

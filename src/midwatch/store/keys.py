@@ -91,7 +91,7 @@ class Keys:
         check_entitlement(key.entitlement)
         secret = new_secret(PREFIX)
         statement = keys.insert().values(id=key.id, digest=digest(secret), payload=to_json(key))
-        await self._database.write(lambda connection: connection.execute(statement))
+        await self._database.change(statement)
         return secret
 
     async def find(self, secret: str) -> Key | None:
@@ -104,17 +104,17 @@ class Keys:
 
     async def get(self, id: str) -> Key | None:
         """None once it is revoked."""
-        payload = await self._database.read(lambda connection: connection.scalar(_LIVE.filter_by(id=id)))
+        payload = await self._database.value(_LIVE.filter_by(id=id))
         return _keys.decode(payload) if payload else None
 
     async def live(self) -> list[Key]:
         """The oldest first."""
-        payloads = await self._database.read(lambda connection: connection.scalars(_LIVE).all())
+        payloads = await self._database.values(_LIVE)
         return sorted(map(_keys.decode, payloads), key=lambda key: key.created_at)
 
     async def revoke(self, id: str, now: float) -> None:
         statement = keys.update().filter_by(id=id, revoked_at=None).values(revoked_at=now)
-        if not await self._database.write(lambda connection: connection.execute(statement).rowcount):
+        if not await self._database.change(statement):
             raise MidwatchError("KEY_UNKNOWN", f'No key in force has the id "{id}".', "See `midwatch keys list`.")
 
 

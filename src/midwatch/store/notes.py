@@ -38,14 +38,14 @@ class StoredNotes:
 
     async def any(self) -> bool:
         query = select(notes.c.id).filter_by(agent=self._agent).limit(1)
-        return await self._database.read(lambda connection: connection.scalar(query) is not None)
+        return await self._database.value(query) is not None
 
     async def get(self, id: str) -> Note | None:
         return next(iter(await self.many([id])), None)
 
     async def many(self, ids: Sequence[str]) -> list[Note]:
         query = select(notes.c.payload).filter_by(agent=self._agent).where(notes.c.id.in_(ids))
-        payloads = await self._database.read(lambda connection: connection.scalars(query).all())
+        payloads = await self._database.values(query)
         return [_decode(payload) for payload in payloads if payload]
 
     async def remove(self, ids: Sequence[str]) -> int:

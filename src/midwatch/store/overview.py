@@ -11,10 +11,9 @@ from midwatch.messages import Record, Usage
 from midwatch.plumbing.times import DAY
 from midwatch.records import Decision, Principal, Wait
 from midwatch.store.alerts import PREFIX, Incident
-from midwatch.store.schema import conversations, events, incidents, turns, usage, waits
+from midwatch.store.schema import OWN_TURNS, conversations, events, incidents, turns, usage, waits
 from midwatch.store.store import Store
 
-_OWN = (turns.c.agent == conversations.c.agent) & (turns.c.conversation == conversations.c.id)
 _OPEN = waits.c.decision.is_(None)
 _ENDINGS: tuple[Decision, ...] = ("approved", "denied", "chosen", "expired", "withdrawn")
 
@@ -70,7 +69,7 @@ class Overview:
         days = range(int(until // DAY) - count + 1, int(until // DAY) + 1)
         query = select(usage.c.day, *(usage.c[name] for name in Usage.__struct_fields__))
         query = query.where(usage.c.agent == self._agent, usage.c.day.between(days[0], days[-1]))
-        rows = await self._database.read(lambda connection: connection.execute(query).all())
+        rows = await self._database.rows(query)
         return {day * DAY: sum((Usage(*row[1:]) for row in rows if row.day == day), Usage()) for day in days}
 
     async def newest(
@@ -93,9 +92,9 @@ class Overview:
             conversations.c.id,
             conversations.c.audience,
             conversations.c.updated_at,
-            select(func.count()).where(_OWN, turns.c.question != "").scalar_subquery(),
-            select(func.coalesce(func.sum(turns.c.cost), 0.0)).where(_OWN).scalar_subquery(),
-            select(turns.c.status).where(_OWN).order_by(turns.c.seq.desc()).limit(1).scalar_subquery(),
+            select(func.count()).where(OWN_TURNS, turns.c.question != "").scalar_subquery(),
+            select(func.coalesce(func.sum(turns.c.cost), 0.0)).where(OWN_TURNS).scalar_subquery(),
+            select(turns.c.status).where(OWN_TURNS).order_by(turns.c.seq.desc()).limit(1).scalar_subquery(),
             select(waits.c.id).filter_by(**own).where(_OPEN).exists(),
             heard.order_by(events.c.seq).limit(1).scalar_subquery(),
         ).where(conversations.c.agent == self._agent, *where)

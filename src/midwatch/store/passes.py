@@ -41,14 +41,14 @@ class Passes:
 
     async def find(self, secret: str, now: float) -> Pass | None:
         query = select(links.c.sealed).filter_by(digest=digest(secret), agent=self._owner)
-        found = await self._database.read(lambda it: it.scalar(query.where(links.c.expires_at > now)))
+        found = await self._database.value(query.where(links.c.expires_at > now))
         return msgspec.json.decode(found, type=Pass) if found else None
 
     async def drop(self, secret: str) -> bool:
         """Of several who try at once, one gets True."""
         statement = links.delete().filter_by(digest=digest(secret), agent=self._owner)
-        return bool(await self._database.write(lambda connection: connection.execute(statement).rowcount))
+        return bool(await self._database.change(statement))
 
     async def drop_all(self, now: float) -> int:
         statement = links.delete().filter_by(agent=self._owner).where(links.c.expires_at > now)
-        return await self._database.write(lambda connection: connection.execute(statement).rowcount)
+        return await self._database.change(statement)

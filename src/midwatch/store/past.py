@@ -9,10 +9,9 @@ from midwatch.messages import Record
 from midwatch.noting import CONVERSATION, Note, Query
 from midwatch.store.chain import decode
 from midwatch.store.database import Database
-from midwatch.store.schema import calls, conversations, events, turns
+from midwatch.store.schema import OWN_TURNS, calls, conversations, events, turns
 
 MOST_QUESTION, MOST_ANSWER = 1000, 3000
-_OWN = (turns.c.agent == conversations.c.agent) & (turns.c.conversation == conversations.c.id)
 _SENT = ("ok", "failed", "uncertain", "ran")
 
 
@@ -33,7 +32,7 @@ class Past:
     def news(self, reader: Query) -> dict[str, Note | None]:
         """What has changed for its audience since the last call. Blocks; one thread at a time."""
         given, visible = self._given.setdefault(reader.audience, {}), conversations.c.audience == reader.audience
-        counting = select(turns.c.conversation, func.count(), func.max(turns.c.seq)).join(conversations, _OWN)
+        counting = select(turns.c.conversation, func.count(), func.max(turns.c.seq)).join(conversations, OWN_TURNS)
         counting = counting.where(turns.c.agent == self._agent, visible).group_by(turns.c.conversation)
 
         def work(connection: Connection) -> dict[str, Note | None]:
@@ -73,7 +72,7 @@ class Past:
     def _notes(
         self, connection: Connection, reader: Query, *where: ColumnElement[bool]
     ) -> Iterator[tuple[int, Note]]:
-        query = select(turns).join(conversations, _OWN).where(turns.c.agent == self._agent, *where)
+        query = select(turns).join(conversations, OWN_TURNS).where(turns.c.agent == self._agent, *where)
         for row in connection.execute(query.order_by(turns.c.conversation, turns.c.seq)):
             question, answer = row.question[:MOST_QUESTION], row.answer[:MOST_ANSWER]
             note = Note(

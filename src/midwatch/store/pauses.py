@@ -37,7 +37,7 @@ class Pauses:
 
     async def all(self) -> list[Switch]:
         query = _SWITCHES.order_by(pauses.c.id)
-        return await self._database.read(lambda connection: [Switch(*row) for row in connection.execute(query)])
+        return [Switch(*row) for row in await self._database.rows(query)]
 
 
 def _in_force(connection: Connection) -> Switch | None:

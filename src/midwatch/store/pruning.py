@@ -51,7 +51,7 @@ class Pruning:
             return True
 
         count = 0
-        for id, handle in await self._database.read(lambda connection: connection.execute(aged).all()):
+        for id, handle in await self._database.rows(aged):
             count += await self._run(delete, one, id, handle)
         return count
 
@@ -70,7 +70,7 @@ class Pruning:
                 connection.execute(column.table.delete().filter_by(agent=self._agent).where(column.in_(ids)))
             return len(ids)
 
-        found = await self._database.read(lambda connection: connection.scalars(aged).all())
+        found = await self._database.values(aged)
         return sum([await self._run(delete, some, found[at : at + BATCH]) for at in range(0, len(found), BATCH)])
 
     async def lone_alerts(self, before: float, delete: bool) -> int:

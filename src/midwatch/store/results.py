@@ -27,7 +27,7 @@ class StoredResults:
 
     async def discard(self, conversation: str, handle: str) -> None:
         statement = result_chunks.delete().filter_by(agent=self._agent, conversation=conversation, handle=handle)
-        await self._database.write(lambda connection: connection.execute(statement))
+        await self._database.change(statement)
 
     async def chunks(self, conversation: str, handle: str) -> AsyncIterator[bytes]:
         """One at a time. None at all for a handle that this conversation does not have."""
@@ -38,7 +38,7 @@ class StoredResults:
 
     async def handles(self, conversation: str) -> list[str]:
         query = select(result_chunks.c.handle).filter_by(agent=self._agent, conversation=conversation, number=0)
-        return await self._database.read(lambda connection: list(connection.scalars(query)))
+        return await self._database.values(query)
 
     async def shown(self, conversation: str) -> list[CallFinished]:
         """Every result of the conversation as the model was shown it, compacted away or not."""
@@ -47,13 +47,13 @@ class StoredResults:
             .filter_by(agent=self._agent, conversation=conversation, kind="call_finished")
             .order_by(events.c.seq)
         )
-        rows = await self._database.read(lambda connection: connection.execute(query).all())
+        rows = await self._database.rows(query)
         return [event for row in rows if row.payload and isinstance(event := decode(row), CallFinished)]
 
     async def tools(self, conversation: str) -> dict[str, str]:
         """The tool of each call, by the call's id."""
         query = select(calls.c.id, calls.c.tool).filter_by(agent=self._agent, conversation=conversation)
-        rows = await self._database.read(lambda connection: connection.execute(query).all())
+        rows = await self._database.rows(query)
         return {row.id: row.tool for row in rows}
 
     async def _chunk(self, conversation: str, handle: str, number: int) -> bytes | None:

@@ -59,11 +59,11 @@ class Schedules:
 
     async def count(self, audience: str | None = None) -> int:
         query = select(func.count()).select_from(schedules).where(self._of(audience))
-        return await self._database.read(lambda connection: connection.scalar(query) or 0)
+        return int(await self._database.value(query) or 0)
 
     async def get(self, label: str) -> Schedule | None:
         query = select(schedules.c.payload).filter_by(agent=self._agent, label=label)
-        payload = await self._database.read(lambda connection: connection.scalar(query))
+        payload = await self._database.value(query)
         return _decode(payload) if payload else None
 
     async def add(self, schedule: Schedule) -> bool:

@@ -93,6 +93,8 @@ turns = Table(
     Index("turns_by_age", "agent", "at"),
 )
 
+OWN_TURNS = (turns.c.agent == conversations.c.agent) & (turns.c.conversation == conversations.c.id)
+
 # Queries use this very text: with bound parameters SQLite would not see that the index applies.
 UNSETTLED = text("status IN ('running', 'uncertain')")
 

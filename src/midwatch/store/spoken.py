@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from sqlalchemy import Connection, func, select
 
 from midwatch.messages import Record
-from midwatch.store.schema import conversations, turns
+from midwatch.store.schema import OWN_TURNS, conversations, turns
 from midwatch.store.store import Store
 
 Place = tuple[str, int]
@@ -25,8 +25,7 @@ class SpokenTurn(Record, frozen=True):
 class Spoken:
     def __init__(self, store: Store) -> None:
         self._database, self._agent = store.database, store.agent
-        own = (turns.c.agent == conversations.c.agent) & (turns.c.conversation == conversations.c.id)
-        audience = select(conversations.c.audience).where(own).scalar_subquery()
+        audience = select(conversations.c.audience).where(OWN_TURNS).scalar_subquery()
         columns = (turns.c.get(name, audience) for name in SpokenTurn.__struct_fields__)
         self._all = select(*columns).where(turns.c.agent == self._agent)
 
@@ -49,5 +48,5 @@ class Spoken:
         """Those that have not been deleted, the newest first."""
         ids, wanted = {id for id, _ in places}, set(places)
         query = self._all.where(turns.c.conversation.in_(ids), turns.c.seq.in_({seq for _, seq in places}))
-        rows = await self._database.read(lambda connection: connection.execute(query).all())
+        rows = await self._database.rows(query)
         return sorted((SpokenTurn(*row) for row in rows if row[:2] in wanted), key=lambda it: -it.at)

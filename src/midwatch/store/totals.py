@@ -30,11 +30,11 @@ class Totals:
 
     async def questions(self) -> int:
         query = select(func.count()).where(turns.c.agent == self._agent, turns.c.question != "")
-        return await self._database.read(lambda connection: connection.scalar(query) or 0)
+        return int(await self._database.value(query) or 0)
 
     async def decisions(self, approved: bool) -> int:
         query = select(func.count()).where(waits.c.agent == self._agent, waits.c.decision == _word(approved))
-        return await self._database.read(lambda connection: connection.scalar(query) or 0)
+        return int(await self._database.value(query) or 0)
 
     async def recent_decisions(self) -> list[Decided]:
         """The last `RECENT_DECISIONS` approvals, and as many denials."""
