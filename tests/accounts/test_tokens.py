@@ -14,7 +14,7 @@ from support.servers import free_port
 from midwatch.config import load_config
 from midwatch.errors import MidwatchError
 from midwatch.records import HEARTBEAT, Principal
-from midwatch.secrets import MOST_LEARNT, Redactor
+from midwatch.secrets.redactor import MOST_LEARNT, Redactor
 from midwatch.testing import ScriptedModel, call
 
 
@@ -217,7 +217,7 @@ async def test_a_host_supplies_a_persons_token_itself(project, davepi, clock, mo
 
 
 def test_the_tokens_last_used_are_hidden_in_any_spelling(monkeypatch):
-    monkeypatch.setattr("midwatch.secrets.MOST_LEARNT", most := MOST_LEARNT // 64)
+    monkeypatch.setattr("midwatch.secrets.redactor.MOST_LEARNT", most := MOST_LEARNT // 64)
     redactor, tokens = Redactor(["given-value"]), [f"tok/{number:04}+Zq4vN8xKp2" for number in range(most + 1)]
     for token in (*tokens[:-1], tokens[0], tokens[-1], "k"):
         redactor.learn(token)

@@ -1,35 +1,21 @@
-"""Keeps credentials out of everything that is shown, sent or stored."""
+"""Takes known values, and text shaped like a credential, out of a text or a stream."""
 
 import base64
 import json
-import logging
 import re
 import threading
-import traceback
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
 from operator import itemgetter
 from typing import Any
-from urllib.parse import quote, quote_plus, unquote
+from urllib.parse import quote, quote_plus
 
 import re2
+
+from midwatch.secrets.finding import URL_PASSWORD, is_distinct
 
 MARK = "[REDACTED]"
 MOST_LEARNT = 512
 
-_SECRET_NAME = re.compile(
-    r"(?i)(?:^|[_.-])(?:pass|pwd|pat|auth|salt|dsn|sig|signature)$|(?:key|token|secret|password|passwd|passphrase"
-    r"|credential|authorization|cookie)s?(?:$|[_.-](?!(?:file|path|dir|name|url|header|prefix|type|ttl)$))|webhook"
-)
-_PLAIN_NAME = re.compile(
-    r"(?i)(?:^|_)(?:region|zone|model|provider|host|url|endpoint|addr|port|namespace|id|name|path|dir|file"
-    r"|env|environment|level|context|profile|cluster|channel|user|bucket|project|org|repo|tz|domain|email"
-    r"|version|service|kubeconfig|mode|prompt|origin|approver)s?$"
-)
-_PLAIN_VALUE = re.compile(r".{,7}|[a-z]{,15}|\d{,9}|\d{1,4}(?:\.\d{1,4})+|\w+://[\w.-]+(?::\d+)?/?")
-_RANDOM = re.compile(r"(?<![^\W_])(?=[a-zA-Z]*\d)(?=\d*[a-zA-Z])[a-zA-Z0-9]{16,}|[0-9a-f]{8}-[0-9a-f-]{27}")
-
-_URL_PASSWORD = r"://[^\s:/@\"'\\]*:([^\s/@\"'\\]+)@"
 _NAMED = (
     r"(?:(?i:pass(?:word|wd|phrase)|(?:api|secret|access|private|account)[_-]?key|client-key-data"
     r"|(?:access|auth|refresh|api|bot|session)[_-]?token|client[_-]?secret)|_TOKEN|_SECRET|_PASS)"
@@ -54,7 +40,7 @@ _SHAPES = (
     r"(?:hooks\.slack\.com/(?:services|triggers|workflows)|discord(?:app)?\.com/api/webhooks)/([\w/-]{20,})",
     rf"(?i:authorization)(?:{_QUOTE})?[:=] ?(?:{_QUOTE})?(?i:basic|bearer|token) ([\w.~+/=-]{{8,}})",
     rf"{_START}Bearer ([\w.~+/=-]{{20,}})",
-    _URL_PASSWORD,
+    URL_PASSWORD,
     r"(?:[?&]|\\u0026)(?i:token|secret|sig|(?:x-amz-|x-goog-)?signature|x-amz-security-token)=([\w%.~+/=-]{12,})",
     rf"{_START}token(?:{_QUOTE})?[:=] ?(?:{_QUOTE})?([\w.+/=-]{{32,}})",
     rf"{_NAMED}(?:=| = )({_VALUE})",
@@ -84,44 +70,6 @@ _KEY_LINES = {
     )
     for ended, least in ((True, 16), (False, 44))
 }
-
-
-def names_a_secret(name: str) -> bool:
-    return name != "PWD" and bool(_SECRET_NAME.search(name))
-
-
-def holds_a_secret(name: str, value: str) -> bool:
-    """By its name, unless it is a count of tokens."""
-    return names_a_secret(name) and not (value.isdigit() and "tokens" in name.lower())
-
-
-def find_secrets(settings: Iterable[tuple[str, str]], dotenv: Mapping[str, str]) -> set[str]:
-    """The values to hide: those with a secret's name, and in `.env` all but the plainly harmless."""
-    found: set[str] = set()
-    for name, value in (*settings, *dotenv.items()):
-        found.update(_in_url(value))
-        if holds_a_secret(name, value) or (name in dotenv and not _harmless(name, value)):
-            found.add(re.sub(r"(?i)^bearer +", "", value.strip()))
-            if "://" in value:  # a client that fails often prints the path alone
-                found.update(part for part in re.split(r"[/?&=@]", value) if _RANDOM.search(part))
-    return set(filter(_is_distinct, found))
-
-
-def _is_distinct(value: str) -> bool:
-    """Hiding "true" or "ollama" wherever it stands would garble results and protect nothing."""
-    return len(value) >= 6 and not re.fullmatch(r"[a-z]{,7}", value)
-
-
-def _harmless(name: str, value: str) -> bool:
-    if _PLAIN_VALUE.fullmatch(value):
-        return True
-    return bool(_PLAIN_NAME.search(name)) and not _RANDOM.search(value)
-
-
-def _in_url(value: str) -> Iterator[str]:
-    named = [text for name, text in re.findall(r"[?&;]([\w.-]+)=([^&;#\s]+)", value) if names_a_secret(name)]
-    for secret in (*re.findall(_URL_PASSWORD, value), *named):
-        yield from (secret, unquote(secret))
 
 
 def _spellings(value: str) -> set[bytes]:
@@ -179,7 +127,7 @@ class Redactor:
 
     def learn(self, value: str) -> None:
         """Hide a token that came after the start, until `MOST_LEARNT` others have been used. Takes milliseconds."""
-        if not _is_distinct(value):
+        if not is_distinct(value):
             return
         with self._learning:
             known = self._learnt.pop(value, None)
@@ -304,45 +252,3 @@ class RedactingStream:
         settled = len(data) - len(tail) + (len(words[0]) if len(words) > self._WORDS else 0)
         begun = (data.find(word, max(0, len(data) - len(form))) for word, form in self._redactor._index.spaced)
         return min([settled, *(at for at in begun if at >= 0)])
-
-
-class _RedactedRecords:
-    """The one factory of log records, for however many agents are open, and in whatever order they close."""
-
-    def __init__(self, make: Callable[..., logging.LogRecord]) -> None:
-        self.make, self.redactors = make, list[Redactor]()
-
-    def __call__(self, *args: Any, **kwargs: Any) -> logging.LogRecord:
-        record = self.make(*args, **kwargs)
-        try:
-            message = record.getMessage()
-        except (TypeError, ValueError, KeyError):  # logging would print the arguments raw, to report the format
-            record.msg, record.args = (message := f"{record.msg} {record.args}"), ()
-        if (clean := self._text(message)) != message:
-            record.msg, record.args = clean, ()
-        if record.exc_info and record.exc_info[1]:
-            record.exc_text = "".join(traceback.format_exception(record.exc_info[1])).rstrip()
-        if record.exc_text and (clean := self._text(record.exc_text)) != record.exc_text:
-            record.exc_text, record.exc_info = clean, None
-        record.stack_info = record.stack_info and self._text(record.stack_info)
-        return record
-
-    def _text(self, text: str) -> str:
-        for redactor in dict.fromkeys(self.redactors):
-            text = redactor.text(text)
-        return text
-
-
-@contextmanager
-def redacting_logs(redactor: Redactor) -> Iterator[None]:
-    """Redact every log record in the process, whichever library makes it and whichever handler takes it."""
-    make = logging.getLogRecordFactory()
-    factory = make if isinstance(make, _RedactedRecords) else _RedactedRecords(make)
-    factory.redactors.append(redactor)
-    logging.setLogRecordFactory(factory)
-    try:
-        yield
-    finally:
-        factory.redactors.remove(redactor)
-        if not factory.redactors and logging.getLogRecordFactory() is factory:
-            logging.setLogRecordFactory(factory.make)
