@@ -18,7 +18,7 @@ class Retrying(Record, frozen=True):
 
 
 class CallWritten(Record, frozen=True):
-    """The model has written the whole of a call, and may go on. Only the engine is shown this."""
+    """The model has written the whole of a call, and may go on."""
 
     use: ToolUse
 
@@ -32,8 +32,9 @@ class CallEnded(Record, frozen=True):
     outcome: Outcome
 
 
-Progress = Token | Retrying | CallWritten | CallBegan | CallEnded
+Progress = Token | Retrying | CallBegan | CallEnded
 Watcher = Callable[[Progress], None]
+ModelWatcher = Callable[[Progress | CallWritten], None]
 
 
 class TurnBegan(Record, frozen=True):
@@ -50,5 +51,5 @@ Onlooker = Callable[[Conversation, Progress | TurnBegan | TurnEnded], None]
 """Sees every turn that this process runs for one platform, whoever started it."""
 
 
-def ignore(progress: Progress) -> None:
+def ignore(progress: object) -> None:
     """The watcher of a turn that nobody watches."""

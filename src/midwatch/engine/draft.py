@@ -19,7 +19,7 @@ class Draft:
         self.calls: list[Call] = []
         """Made of those that were taken from `written`."""
 
-    def __call__(self, progress: Progress) -> None:
+    def __call__(self, progress: Progress | CallWritten) -> None:
         match progress:
             case Token(text) if self._watch is not ignore:
                 self._show(self._stream.feed(text.encode(errors="replace")))

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 from midwatch.errors import MidwatchError
 from midwatch.messages import Completion, Request
-from midwatch.progress import Watcher
+from midwatch.progress import ModelWatcher
 
 CONTEXT_OVERFLOW = "MODEL_CONTEXT_OVERFLOW"
 """The request does not fit. The engine compacts and asks again."""
@@ -35,7 +35,7 @@ class Model(ABC):
     """Whether it may be asked, in the background, what the agent's conversations teach."""
 
     @abstractmethod
-    async def complete(self, request: Request, watch: Watcher) -> Completion:
+    async def complete(self, request: Request, watch: ModelWatcher) -> Completion:
         """Answer once, passing text to `watch` as `Token`s while it arrives. Fail with a `ModelError`."""
 
     async def aclose(self) -> None:  # noqa: B027

@@ -18,7 +18,7 @@ from midwatch.messages import Completion, Image, Message, Part, Request, Text, T
 from midwatch.models import failures, schemas
 from midwatch.models.endpoint import Endpoint
 from midwatch.models.provider import CONNECT_SECONDS, Json, Provider, Reader, beside_results, function, tool_use
-from midwatch.progress import Watcher
+from midwatch.progress import ModelWatcher
 
 logger = logging.getLogger(__name__)
 
@@ -67,7 +67,7 @@ class Ollama(Provider):
     def declare(self, tool: ToolSpec) -> Json:
         return {"type": "function", "function": function(tool)}
 
-    async def complete(self, request: Request, watch: Watcher) -> Completion:
+    async def complete(self, request: Request, watch: ModelWatcher) -> Completion:
         completion = await super().complete(request, watch)
         read = completion.usage.input_tokens
         sent = len(request.system) + sum(

@@ -26,7 +26,7 @@ from midwatch.models.base import Model
 from midwatch.models.catalog import Listing
 from midwatch.models.endpoint import Endpoint
 from midwatch.plumbing import bounds
-from midwatch.progress import CallWritten, Token, Watcher
+from midwatch.progress import CallWritten, ModelWatcher, Token
 
 Json = dict[str, Any]
 
@@ -77,7 +77,7 @@ class Provider(Model):
     @abstractmethod
     def declare(self, tool: ToolSpec) -> Json: ...
 
-    async def complete(self, request: Request, watch: Watcher) -> Completion:
+    async def complete(self, request: Request, watch: ModelWatcher) -> Completion:
         reader, size = self.reader(self.endpoint), 0
         async with aclosing(self.events(request)) as events:
             async for event in events:

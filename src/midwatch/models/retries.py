@@ -10,7 +10,7 @@ from itertools import count
 from midwatch.messages import Completion, Request
 from midwatch.models.base import Model, ModelError
 from midwatch.models.failures import is_outage
-from midwatch.progress import Retrying, Watcher
+from midwatch.progress import ModelWatcher, Retrying
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class Persistent(Model):
         self.name, self.window = first[0].name, first[0].window
         self.unpriced = tuple(name for model in self._models for name in model.unpriced)
 
-    async def complete(self, request: Request, watch: Watcher) -> Completion:
+    async def complete(self, request: Request, watch: ModelWatcher) -> Completion:
         model, retries = self._first
         if not self._fallback:
             return await self._ask(model, retries, LONGEST_WAIT, request, watch)
@@ -68,7 +68,7 @@ class Persistent(Model):
             await model.aclose()
 
     async def _ask(
-        self, model: Model, retries: int, longest: float, request: Request, watch: Watcher
+        self, model: Model, retries: int, longest: float, request: Request, watch: ModelWatcher
     ) -> Completion:
         attempts = count()
         while True:
