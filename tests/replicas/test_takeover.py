@@ -159,19 +159,24 @@ async def test_a_machine_that_vanishes_loses_its_holds_and_its_open_transaction(
             assert gone.holds.trouble is None
 
 
-async def test_a_writer_that_froze_within_a_statement_is_ended_by_another(project, migrated_url):
+@pytest.mark.parametrize("after_many", [False, True])
+async def test_a_writer_that_froze_where_no_timeout_runs_is_ended_by_another(project, migrated_url, after_many):
     project.configure(store=on_postgres(migrated_url) | {"takeover_seconds": 2})
     async with peer(project) as other:
         other.runner.handle("chore", lambda key: asyncio.sleep(0))
         # It comes due while the writer is blocked, and handing it out then waits for that writer.
         await other.desk.store.jobs.add("chore", "k", time.time() + 1)
         with psycopg.connect(migrated_url, application_name=sessions.NAME) as frozen:
-            wire = frozen.pgconn
-            wire.enter_pipeline_mode()
-            wire.send_query_params(b"INSERT INTO rates VALUES ('locked', 0)", None)
-            wire.send_flush_request()
-            wire.flush()
-            wire.get_result()
+            frozen.execute("SET idle_in_transaction_session_timeout = 2000")
+            if after_many:
+                frozen.cursor().executemany("INSERT INTO rates VALUES (%s, 0)", [("locked",), ("another",)])
+            else:
+                wire = frozen.pgconn
+                wire.enter_pipeline_mode()
+                wire.send_query_params(b"INSERT INTO rates VALUES ('locked', 0)", None)
+                wire.send_flush_request()
+                wire.flush()
+                wire.get_result()
             async with asyncio.timeout(30):
                 await other.desk.store.database.write(
                     lambda connection: connection.exec_driver_sql("INSERT INTO rates VALUES ('locked', 1)")

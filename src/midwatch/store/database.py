@@ -48,7 +48,7 @@ class Database:
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
-        self._closed = False
+        self._closed, self._closing = False, threading.Lock()
         self._writers = [Writer(engine) for _ in range(1 if engine.name == "sqlite" else POSTGRES_WRITERS)]
 
     async def write(self, work: Work[T], flush: bool = True, lane: str = "") -> T:
@@ -90,15 +90,17 @@ class Database:
             return work(connection)
 
     def close(self) -> None:
-        self._closed = True
+        with self._closing:  # or a job could be queued behind the end, and never be answered
+            self._closed = True
         for writer in self._writers:
             writer.close()
         self.engine.dispose()
 
     def _submit(self, job: _Job, lane: str) -> None:
-        if self._closed:
-            raise MidwatchError("STORE_CLOSED", "The agent is closed.", "Use it inside its `async with` block.")
-        self._writers[hash(lane) % len(self._writers)].queue.put(job)
+        with self._closing:
+            if self._closed:
+                raise MidwatchError("STORE_CLOSED", "The agent is closed.", "Use it inside its `async with` block.")
+            self._writers[hash(lane) % len(self._writers)].queue.put(job)
 
 
 class Writer:

@@ -15,8 +15,8 @@ RESTART_SECONDS = 10
 _END_STALLED = text(
     "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
     " WHERE datname = current_database() AND usename = current_user AND application_name = :name"
-    " AND state = 'active' AND wait_event IN ('ClientRead', 'ClientWrite') AND backend_xid IS NOT NULL"
-    " AND query_start < now() - make_interval(secs => :seconds)"
+    " AND wait_event IN ('ClientRead', 'ClientWrite') AND backend_xid IS NOT NULL"
+    " AND state_change < now() - make_interval(secs => :seconds)"
 )
 _OTHER_KEYS = text(
     "SELECT 1 FROM pg_stat_activity WHERE datname = current_database()"
@@ -72,7 +72,7 @@ def is_ended(connection: Any) -> bool:
 
 
 def end_stalled(connection: Connection, seconds: float) -> None:
-    """A writer that froze in the middle of a statement is not idle, so no timeout of the server's ends it."""
+    """No timeout of the server's ends a writer that froze within a statement, or just after an `executemany`."""
     connection.execute(_END_STALLED, {"name": NAME, "seconds": seconds})
 
 
