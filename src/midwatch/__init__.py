@@ -3,8 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from midwatch.collector import without_collection
-
 if TYPE_CHECKING:
     from midwatch.agent import Agent as Agent
     from midwatch.app import open as open
@@ -39,5 +37,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'midwatch' has no attribute {name!r}")
+    from midwatch.collector import without_collection
+
     with without_collection():
         return getattr(import_module(f"midwatch.{_HOMES[name]}"), name)
