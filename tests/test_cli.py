@@ -264,7 +264,7 @@ def test_a_killed_write_is_shown_to_the_next_ask_and_resolved(midwatch, project,
 
 def offline(project):
     """A config for the same data that has no model."""
-    return project.write("offline.yaml", "{}")
+    return project.write("offline.yaml", json.dumps({"store": project.store or {}}))
 
 
 def test_a_stored_result_is_printed_whole_and_a_closed_pipe_is_quiet(midwatch, project):

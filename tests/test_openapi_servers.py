@@ -119,7 +119,7 @@ async def test_one_agent_uses_the_api_of_another(project, tmp_path, clock, monke
             assert (await agent.invoke("peer__list_conversations", {"limit": 5})).data == []
             assert (await agent.approve(asked.pending[0].id)).data["status"] == "needs_approval"
 
-            (waiting,) = (await agent.invoke("peer__list_approvals", {})).data
+            (waiting,) = (await agent.invoke("peer__list_approvals", {})).data["pending"]
             asked = await agent.invoke("peer__approve", {"id": waiting["id"]})
             assert other.ran == []
             assert (await agent.approve(asked.pending[0].id)).data["text"] == "Restarted."

@@ -4,6 +4,7 @@ import sys
 
 from support.api import TOKEN, served
 from support.mcp_client import done, over_http, over_stdio
+from support.project import until
 from support.servers import free_port
 
 from midwatch.testing import ScriptedModel
@@ -27,4 +28,4 @@ async def test_over_stdio_it_does_not_start_itself_for_ever(project):
     project.configure(mcp_servers={"own": {"command": sys.executable, "args": ["-m", "midwatch", "mcp"]}})
     async with over_stdio(project) as client:
         assert (await done(client, "ops__status", service="web"))["status"] == "completed"
-    assert "was started by itself" in (project.folder / "mcp.log").read_text()
+        await until(lambda: "was started by itself" in (project.folder / "mcp.log").read_text())

@@ -21,6 +21,7 @@ def nothing_blocks():
     with blockbuster_ctx(midwatch) as guard, patch.object(BlockingError, "__init__", keep):
         for function in guard.functions.values():
             function.can_block_in("midwatch/store/holds.py", {"_acquire", "_let_go"})  # they never wait
+            function.can_block_in("logging/__init__.py", "emit")  # stderr is exempt, but not pytest's stand-in
             function.can_block_in("fastapi/routing.py", "_extract_endpoint_context")  # once for each route
         try:
             yield

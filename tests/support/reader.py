@@ -35,6 +35,7 @@ NOT_RUN = {
     "hf download ": "It fetches a real model.",
     "scripts/ollama-model ": "It needs a real model.",
     "scripts/test": "It is this suite.",
+    "scripts/bench": "It installs the peers from a registry, and takes minutes.",
     "scripts/faults": "It takes minutes. tests/test_faults.py makes a short run.",
 }
 """How a command begins, and why it is only parsed."""

@@ -1,18 +1,24 @@
 """The checks of what waits, has failed or is overdue."""
 
+import asyncio
 import shlex
 from collections.abc import AsyncIterator
 
 from midwatch.desk import Desk
 from midwatch.doctor.check import Check
 from midwatch.engine.limits import out_of_money
+from midwatch.intake import HANDOVER_SECONDS
 from midwatch.records import when
 from midwatch.showing import dollars
-from midwatch.store.jobs import ADVANCE
+from midwatch.store.jobs import ADVANCE, Job
 from midwatch.store.schedules import Schedules
 from midwatch.timetable.entries import last_status
 
 LATE_SECONDS = 120
+
+
+async def _unattended(desk: Desk) -> list[Job]:
+    return [job for job in await desk.store.jobs.of_kind(ADVANCE) if not await desk.store.holds.is_held(job.key)]
 
 
 async def left_over(desk: Desk) -> AsyncIterator[Check]:
@@ -30,8 +36,12 @@ async def left_over(desk: Desk) -> AsyncIterator[Check]:
     for kind, job in {job.kind: job for job in await store.jobs.failing()}.items():
         cause = f"The job {kind} {job.key} keeps failing. {job.error or ''}".strip()
         yield Check("jobs", "warning", cause, "Remove the cause. It is tried again by itself.", "JOB_FAILING")
-    for job in await store.jobs.of_kind(ADVANCE):
-        if job not in aside and job.due_at <= desk.clock() and not await store.holds.is_held(job.key):
+    unattended = await _unattended(desk)
+    if any(job.due_at > desk.clock() for job in unattended):  # whoever has just accepted it may be about to begin
+        await asyncio.sleep(HANDOVER_SECONDS)
+        unattended = [job for job in await _unattended(desk) if job in unattended]
+    for job in unattended:
+        if job not in aside and job.due_at <= desk.clock() + HANDOVER_SECONDS:
             cause = f"Conversation {job.key} has a turn that no process is working on."
             fix = f"`midwatch recover` finishes it; `midwatch cancel {shlex.quote(job.key)}` drops it."
             yield Check("turns", "problem", cause, fix, "TURN_UNFINISHED")
