@@ -86,7 +86,7 @@ def test_replicas_with_an_ingress_and_writes_in_one_namespace(kubernetes, namesp
 def test_its_config_loads_and_writes_only_to_the_volume(project, monkeypatch, values, memory):
     for name, value in ENV.items():
         monkeypatch.setenv(name, value)
-    config = load_config(project.write("config.yaml", rendered(values)[1]["ConfigMap"]["data"]["config.yaml"]))
+    config = load_config(project.write("chart.yaml", rendered(values)[1]["ConfigMap"]["data"]["config.yaml"]))
     assert (config.warnings, str(config.data_folder), config.memory_place) == ((), "/data/state", memory)
 
 
