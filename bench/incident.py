@@ -3,7 +3,7 @@
 import argparse
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import mean, median
 
 from contenders import MIDWATCH, MITHAI, PEERS, Contender
@@ -114,6 +114,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=[*ROWS, "long"], default=[*ROWS, "long"], help="parts to run")
     parser.add_argument("--peers", nargs="+", choices=[it.name for it in PEERS], default=[it.name for it in PEERS])
+    parser.add_argument("--repeats", type=int, default=5, help="the most runs behind a median")
     given = parser.parse_args()
     contenders = [MIDWATCH, *(peer for peer in PEERS if peer.name in given.peers or peer == MITHAI)]
     for each in contenders:
@@ -123,7 +124,8 @@ def main() -> None:
     print(f"| | {' | '.join(each.title for each in contenders)} | Target |\n|{'---|' * (len(contenders) + 2)}")
     missed = []
     for part in filter(ROWS.get, given.only):
-        for row, figures in measure(ROWS[part], contenders).items():
+        rows = [replace(row, repeats=min(row.repeats, given.repeats)) for row in ROWS[part]]
+        for row, figures in measure(rows, contenders).items():
             cells = [
                 f"{figures[each]:,.{0 if figures[each] >= 100 else 1 if figures[each] >= 5 else 3}f}"
                 if each in figures

@@ -71,7 +71,8 @@ async def test_a_file_that_is_too_long_is_reported_and_the_beat_goes_on(project,
 @pytest.mark.parametrize("postgres", [False, True])
 async def test_each_audience_is_heard_once_and_apart(project, postgres, request):
     if postgres:
-        project.configure(store={"url": request.getfixturevalue("postgres_url")})
+        memory = {"backend": "filesystem", "filesystem": {"shared": True}}
+        project.configure(store={"url": request.getfixturevalue("postgres_url")}, learning={"memory": memory})
     project.write("memory/heartbeat.md", "Look.\0")  # which PostgreSQL takes in no text
     model = ScriptedModel(then="Noted.")
     async with running(project, model) as agent:
