@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from midwatch import events as e
 from midwatch.explain.records import Finding, Tone
 from midwatch.explain.turns import Turn
-from midwatch.gate.gate import OFFER_AFTER
+from midwatch.gate.waivers import OFFER_AFTER
 from midwatch.records import Call, Level, Outcome, Prepared, Verdict, Wait, when
 from midwatch.showing import clip
 

@@ -1,5 +1,6 @@
 """Decides which calls run, which ask, and who may answer."""
 
-from midwatch.gate.gate import Gate, Judgement, sign_of_life
+from midwatch.gate.gate import Gate, Judgement
+from midwatch.gate.refusals import sign_of_life
 
 __all__ = ["Gate", "Judgement", "sign_of_life"]

@@ -1,10 +1,12 @@
 """What a tool asks for, made fit to store: what is shown is redacted, and the rest is sealed."""
 
+import math
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from midwatch.records import Call, Choice, Option, new_id
+from midwatch.gate import asking
+from midwatch.records import Call, Choice, Option, Prepared, Verdict, Wait, new_id
 from midwatch.showing import clip
 from midwatch.tools import Choose, Context, Needs
 from midwatch.wording import fold
@@ -34,6 +36,13 @@ def choice(choose: Choose, ctx: Context) -> Choice:
         options = tuple(Option(new_id(), option.label) for option in options)
     values = tuple(ctx.store.vault.seal(each.value) for each in candidates)
     return Choice(new_id(), ctx.call.id, str(choose.key), options, values, choose.publish)
+
+
+def selection(choice: Choice, ctx: Context, prepared: Prepared) -> Wait:
+    timeout = asking.timeout(ctx)
+    asks = Verdict("auto", ctx.project.redactor.text(ctx.plan.reason), timeout=timeout)
+    deadline = min(prepared.deadline or math.inf, ctx.clock() + timeout)
+    return Wait("selection", ctx.call, prepared, asks, deadline, "", choice)
 
 
 def _are_ambiguous(options: Sequence[Option]) -> bool:

@@ -14,7 +14,7 @@ from midwatch.api.openapi import described
 from midwatch.api.shapes import Counts, DecisionStats, answer
 from midwatch.api.visit import Visiting
 from midwatch.desk import Desk
-from midwatch.gate.gate import OFFER_AFTER
+from midwatch.gate.waivers import OFFER_AFTER
 from midwatch.records import OPERATOR, Call
 from midwatch.store.totals import Totals
 
