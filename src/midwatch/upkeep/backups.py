@@ -21,7 +21,7 @@ from midwatch.config.ui import TOKEN_FILE
 from midwatch.errors import MidwatchError, PermanentError
 from midwatch.memory.backends import MEMORY, PROFILES, Backend, Folder, Table, backend_of
 from midwatch.memory.moving import File, Leftovers
-from midwatch.store import doubts, migrations, open_store, snapshots, transfer
+from midwatch.store import doubts, migrations, open_store, revocations, snapshots, transfer
 from midwatch.store.database import Database, explained
 from midwatch.store.memory_files import MemoryFiles, keep_only
 from midwatch.store.snapshots import Contents, Place, Snapshot
@@ -42,6 +42,7 @@ class Restored:
     set_aside: Path | None
     doubted: bool
     """Whether its unfinished work asks before it writes."""
+    carried: revocations.Carried
 
 
 def backup(configs: Sequence[Config], file: Path, *, remote: bool = True) -> Contents:
@@ -74,19 +75,20 @@ def restore(
     first = configs[0]
     with snapshots.reading(file, first.data_folder) as snapshot:
         key = _key_for(first, snapshot)
-        set_aside = _make_way(first) if overwrite else None
+        known, set_aside = _make_way(first) if overwrite else (revocations.Known(), None)
         asyncio.run(_migrate(first, key))
         with _engine(first) as engine, closing(Database(engine)) as database:
             moved = _put_back_files(configs, snapshot, database, overwrite)
             with transfer.filling(snapshot.connection, engine, overwrite) as connection:
                 if overwrite:  # or what was forgotten since an earlier copy would stay
                     keep_only(connection, {(agent, it.area, it.name) for agent, it in moved})
+                carried = revocations.carry(connection, known, time.time())
                 if doubted := not hand_over():
                     doubts.cast(connection, time.time())
             for config in configs:
                 for each in (it for agent, it in moved if agent == config.agent):
                     Leftovers(config, database).mark(each)
-            return Restored(snapshot.contents(*AREAS), str(engine.url), set_aside, doubted)
+            return Restored(snapshot.contents(*AREAS), str(engine.url), set_aside, doubted, carried)
 
 
 def copy(configs: Sequence[Config], url: str, overwrite: bool) -> Restored:
@@ -208,12 +210,12 @@ async def _migrate(config: Config, key: str) -> None:
         pass
 
 
-def _make_way(config: Config) -> Path | None:
+def _make_way(config: Config) -> tuple[revocations.Known, Path | None]:
     with _engine(config) as engine:
-        aside = transfer.make_way(engine)
+        known, aside = revocations.read(engine), transfer.make_way(engine)
     if aside and (key := config.data_folder / KEY_FILE).exists():
         shutil.copy(key, f"{aside}.{KEY_FILE}")  # the backup's key is about to take its place
-    return aside
+    return known, aside
 
 
 @contextmanager
