@@ -27,4 +27,5 @@ def test_a_listing_on_a_new_store_loads_only_what_it_needs(project):
         subprocess.run(command, cwd=project.folder, capture_output=True, text=True, check=True).stdout.split()
     )
     heavy = {"alembic", "sqlalchemy.dialects.postgresql", "anthropic", "aiohttp", "httpx2", "rich", "tantivy"}
+    heavy |= {"midwatch.engine", "midwatch.tools", "midwatch.models"}
     assert {"collects=True", "sqlalchemy.dialects.sqlite"} <= loaded and not loaded & heavy

@@ -37,7 +37,8 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'midwatch' has no attribute {name!r}")
-    from midwatch.collector import without_collection
+    from midwatch.collector import import_for_good, without_collection
 
+    load = import_for_good if name == "open" else import_module
     with without_collection():
-        return getattr(import_module(f"midwatch.{_HOMES[name]}"), name)
+        return getattr(load(f"midwatch.{_HOMES[name]}"), name)

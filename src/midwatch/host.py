@@ -19,7 +19,7 @@ from midwatch.channels.contract import Channel
 from midwatch.channels.reception import Reception
 from midwatch.channels.station import Station
 from midwatch.config import Config
-from midwatch.desk import Desk
+from midwatch.desk import Desk, load_project
 from midwatch.errors import MidwatchError, PermanentError, Unavailable
 from midwatch.models import Model
 from midwatch.runner import Tasks, descriptors
@@ -70,7 +70,7 @@ async def serve(
     host, listening = Host(), Tasks()
     names = [config.agent] if only_this_agent else config.agent_names
     configs = [
-        config if it == config.agent else await asyncio.to_thread(app.load_project, config.path, it) for it in names
+        config if it == config.agent else await asyncio.to_thread(load_project, config.path, it) for it in names
     ]
     channels = {each.agent: build_channels(each, adapter) for each in configs}
     if adapter in CHANNELS and not any(channels.values()):

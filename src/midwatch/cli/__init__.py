@@ -1,5 +1,6 @@
 """The `midwatch` command. It translates between a terminal and the agent, and holds no rules."""
 
+import sys
 from collections.abc import Sequence
 
 from midwatch.collector import own_process
@@ -11,4 +12,4 @@ def main(arguments: Sequence[str] | None = None) -> None:
         own_process()
     from midwatch.cli.commands import command_line
 
-    command_line().main(arguments, prog_name="midwatch")
+    command_line(sys.argv[1:] if arguments is None else arguments).main(arguments, prog_name="midwatch")

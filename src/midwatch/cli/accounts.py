@@ -1,9 +1,8 @@
 """Lists, links and unlinks people's accounts."""
 
 from midwatch.accounts.linking import ENDINGS, TERMS
-from midwatch.app import open_desk
 from midwatch.cli.terminal import FAILED, OK, Terminal
-from midwatch.desk import Desk
+from midwatch.desk import Desk, open_desk
 from midwatch.errors import MidwatchError, suggest
 from midwatch.records import when
 

@@ -3,10 +3,10 @@
 import asyncio
 from typing import Any
 
-from midwatch.app import exported
 from midwatch.cli.health import model_name
 from midwatch.cli.terminal import FAILED, OK, Terminal
 from midwatch.config import Config, load_config
+from midwatch.desk import exported
 from midwatch.errors import ConfigError, MidwatchError
 from midwatch.models.choice import describe_model
 from midwatch.records import Failure

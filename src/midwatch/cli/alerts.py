@@ -6,9 +6,8 @@ from typing import Any
 from msgspec.structs import asdict
 
 from midwatch.alerts import timing
-from midwatch.app import open_desk
 from midwatch.cli.terminal import Terminal
-from midwatch.desk import Desk
+from midwatch.desk import Desk, open_desk
 from midwatch.errors import MidwatchError
 from midwatch.records import Pending, when
 from midwatch.showing import clip, table

@@ -12,6 +12,7 @@ from midwatch.cli.dialogue import Dialogue, find_keyboard
 from midwatch.cli.signals import on_signal
 from midwatch.cli.terminal import FAILED, INTERRUPTED, OK, Terminal
 from midwatch.demo import QUESTION, scripted_model, staged
+from midwatch.desk import exported
 from midwatch.errors import MidwatchError
 from midwatch.models import Model
 from midwatch.models.choice import build_model
@@ -82,7 +83,7 @@ async def _show(terminal: Terminal, agent: Agent, conversation: str, keyboard: "
 
 async def _own_model(terminal: Terminal, stack: AsyncExitStack) -> Model | None:
     try:
-        stack.enter_context(app.exported(terminal.config))
+        stack.enter_context(exported(terminal.config))
         model = await asyncio.to_thread(build_model, terminal.config)
     except MidwatchError as error:
         if error.code == "CONFIG_MISSING":

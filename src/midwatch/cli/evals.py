@@ -7,9 +7,9 @@ from contextlib import aclosing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from midwatch.app import exported, open_desk
 from midwatch.cli.terminal import FAILED, OK, USAGE, Terminal, UsageError
 from midwatch.config import Config
+from midwatch.desk import exported, open_desk
 from midwatch.errors import MidwatchError
 from midwatch.evals import reports, scenario
 from midwatch.evals.scenario import Scenario

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from midwatch.app import open_desk
 from midwatch.cli.terminal import Terminal
+from midwatch.desk import open_desk
 from midwatch.explain import Explanation, Finding, Step, explain
 from midwatch.records import when
 from midwatch.showing import MARKS, clip, dollars, duration, exact, table

@@ -7,10 +7,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from importlib.metadata import version
 from typing import Any, TypeVar
 
-from midwatch.app import open_desk
 from midwatch.cli.terminal import FAILED, OK, Terminal
 from midwatch.config import Config
-from midwatch.desk import Desk
+from midwatch.desk import Desk, open_desk
 from midwatch.errors import MidwatchError
 from midwatch.models.choice import describe_model
 from midwatch.showing import MARKS, dollars, spent, table

@@ -4,8 +4,8 @@ import time
 
 from msgspec.structs import asdict
 
-from midwatch.app import open_desk
 from midwatch.cli.terminal import Terminal, UsageError
+from midwatch.desk import open_desk
 from midwatch.errors import MidwatchError
 from midwatch.records import when
 from midwatch.store.issuing import draft_key

@@ -5,9 +5,8 @@ from typing import Any
 
 import msgspec
 
-from midwatch.app import open_desk
 from midwatch.cli.terminal import Terminal, UsageError
-from midwatch.desk import Desk
+from midwatch.desk import Desk, open_desk
 from midwatch.experience import Kill, Partition
 from midwatch.learning import Policy
 from midwatch.learning.policy import IDLE, is_under, known, nested, read_value

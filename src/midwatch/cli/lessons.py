@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from midwatch.app import open_desk
 from midwatch.cli.learning import Layer
 from midwatch.cli.terminal import Terminal
+from midwatch.desk import open_desk
 from midwatch.experience import Draft, Kind, Lesson, Run, Scope, Transition
 from midwatch.learning import proof, words
 from midwatch.learning.lessons import REVIEWS, Review

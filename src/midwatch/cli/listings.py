@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from midwatch.app import open_desk
 from midwatch.cli import card
 from midwatch.cli.terminal import Terminal
+from midwatch.desk import open_desk
 from midwatch.errors import MidwatchError, suggest
 from midwatch.records import Pending, when
 from midwatch.showing import clip, named_call, visible

@@ -5,9 +5,8 @@ from datetime import UTC, datetime
 from itertools import groupby
 
 from midwatch import events as e
-from midwatch.app import open_desk
 from midwatch.cli.terminal import Terminal
-from midwatch.desk import Desk
+from midwatch.desk import Desk, open_desk
 from midwatch.messages import Message, Record, Usage
 from midwatch.records import when
 from midwatch.showing import as_json, clip, dollars, spent

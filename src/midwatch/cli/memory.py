@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from midwatch.app import open_desk
 from midwatch.cli.terminal import Terminal
+from midwatch.desk import open_desk
 from midwatch.errors import MidwatchError
 from midwatch.memory import Memory, moving
 from midwatch.memory.dates import seconds

@@ -3,8 +3,8 @@
 from contextlib import nullcontext
 from pathlib import Path
 
-from midwatch.app import open_desk
 from midwatch.cli.terminal import Terminal
+from midwatch.desk import open_desk
 from midwatch.records import when
 from midwatch.showing import named_call
 from midwatch.upkeep import audit

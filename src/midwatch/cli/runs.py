@@ -4,16 +4,17 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from midwatch import app
+import midwatch
 from midwatch.cli.lessons import show_lessons
 from midwatch.cli.terminal import Terminal
+from midwatch.desk import open_desk
 from midwatch.experience import Run
 from midwatch.records import when
 from midwatch.showing import clip, counted, pairs, table
 
 
 async def listing(terminal: Terminal, /, limit: int, **filters: Any) -> None:
-    async with app.open_desk(terminal.config) as desk:
+    async with open_desk(terminal.config) as desk:
         runs, total = await desk.learning.runs.page(limit, **filters)
     rows = [
         (it.id, when(it.started_at), it.partition, it.injections, it.outcome or "-", _stage(it), clip(it.task, 50))
@@ -26,7 +27,7 @@ async def listing(terminal: Terminal, /, limit: int, **filters: Any) -> None:
 
 
 async def show(terminal: Terminal, id: str, limit: int) -> None:
-    async with app.open_desk(terminal.config) as desk:
+    async with open_desk(terminal.config) as desk:
         loop = desk.learning
         run = await loop.runs.require(id)
         events, receipts = await loop.runs.events(id, limit), await loop.runs.receipts(id)
@@ -59,13 +60,13 @@ async def show(terminal: Terminal, id: str, limit: int) -> None:
 
 
 async def reflect(terminal: Terminal, id: str) -> None:
-    async with app.open(terminal.config, background=False) as agent:
+    async with midwatch.open(terminal.config, background=False) as agent:
         await agent.desk.learning.runs.require(id)
         show_lessons(terminal, await agent.desk.learning.reflect(id), "The model found nothing to learn.")
 
 
 async def reflect_on_all(terminal: Terminal) -> None:
-    async with app.open(terminal.config, background=False) as agent:
+    async with midwatch.open(terminal.config, background=False) as agent:
         runs = await agent.reflect()
     if terminal.json:
         terminal.emit([{"run": run.id, "lessons": run.stored} for run in runs])
@@ -76,7 +77,7 @@ async def reflect_on_all(terminal: Terminal) -> None:
 
 
 async def remove(terminal: Terminal, id: str) -> None:
-    async with app.open_desk(terminal.config) as desk:
+    async with open_desk(terminal.config) as desk:
         await desk.forget(run=id, within=(await desk.learning.runs.require(id)).partition)
     terminal.say("Deleted the run, and the lessons and notes that came from it.")
 

@@ -2,20 +2,21 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from typing import TYPE_CHECKING
 
-from midwatch import app
-from midwatch.channels.reception import Reception
-from midwatch.channels.station import Station
-from midwatch.cli.dialogue import Dialogue, find_keyboard
 from midwatch.cli.terminal import Terminal
 from midwatch.config import Config
+from midwatch.desk import open_desk
 from midwatch.showing import clip
 from midwatch.timetable import Timetable, Wish
 from midwatch.timetable.entries import describe, outlook
 
+if TYPE_CHECKING:
+    from midwatch.channels.station import Station
+
 
 async def listing(terminal: Terminal) -> None:
-    async with app.open_desk(terminal.config) as desk:
+    async with open_desk(terminal.config) as desk:
         entries = await Timetable(desk.config, desk.store).entries()
         now = desk.clock()
     rows = [
@@ -44,7 +45,7 @@ async def listing(terminal: Terminal) -> None:
 async def add(
     terminal: Terminal, label: str, task: str, cron: str | None, at: str | None, zone: str | None, chat: str | None
 ) -> None:
-    async with app.open_desk(terminal.config) as desk:
+    async with open_desk(terminal.config) as desk:
         address = await _locate(desk.config, chat) if chat is not None else None
         schedule = await Timetable(desk.config, desk.store).add(
             Wish(label, task, desk.operator, cron, at, zone, address)
@@ -60,28 +61,30 @@ async def add(
 
 
 async def remove(terminal: Terminal, label: str) -> None:
-    async with app.open_desk(terminal.config) as desk:
+    async with open_desk(terminal.config) as desk:
         await Timetable(desk.config, desk.store).remove(label)
     terminal.say(f"Removed {label}.")
 
 
 async def pause(terminal: Terminal, label: str) -> None:
-    async with app.open_desk(terminal.config) as desk:
+    async with open_desk(terminal.config) as desk:
         await Timetable(desk.config, desk.store).pause(label, f"by {desk.operator}")
     terminal.say(f"Paused {label}. To undo that: {terminal.command('schedule', 'resume', label)}")
 
 
 async def resume(terminal: Terminal, label: str) -> None:
-    async with app.open_desk(terminal.config) as desk:
+    async with open_desk(terminal.config) as desk:
         schedule = await Timetable(desk.config, desk.store).resume(label)
     terminal.say(f"Resumed {label}. {outlook(schedule)}")
 
 
 async def run(terminal: Terminal, label: str) -> int:
+    from midwatch.cli.dialogue import Dialogue, find_keyboard
+
     """In this process, which checks the creator and posts the result itself. No server need be running."""
     from midwatch.unattended.firing import Firing
 
-    async with app.open_desk(terminal.config) as desk:
+    async with open_desk(terminal.config) as desk:
         schedule = await Timetable(desk.config, desk.store).get(label)
     async with _station(terminal.config, posts=bool(schedule.address)) as station:
         agent, ticket = station.agent, await Firing(station).now(label)
@@ -97,9 +100,11 @@ async def _locate(config: Config, chat: str) -> str:
 
 
 @asynccontextmanager
-async def _station(config: Config, posts: bool) -> AsyncIterator[Station]:
+async def _station(config: Config, posts: bool) -> AsyncIterator["Station"]:
     """The agent with channels that post and do not listen. Leaving the block delivers what is owed."""
-    from midwatch import host
+    from midwatch import app, host
+    from midwatch.channels.reception import Reception
+    from midwatch.channels.station import Station
 
     async with AsyncExitStack() as stack:
         for channel in (channels := host.build_channels(config) if posts else []):

@@ -5,8 +5,9 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from midwatch.app import exported, open_desk, open_toolbox
+from midwatch.app import open_toolbox
 from midwatch.cli.terminal import FAILED, OK, Terminal, UsageError
+from midwatch.desk import exported, open_desk
 from midwatch.errors import MidwatchError, suggest
 from midwatch.records import Failure
 from midwatch.showing import clip

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
-from midwatch.app import open_desk
 from midwatch.cli.terminal import Terminal
 from midwatch.config import Config, load_config
+from midwatch.desk import open_desk
 from midwatch.errors import MidwatchError
 from midwatch.store.snapshots import Contents, is_sound
 from midwatch.upkeep import backups, retention

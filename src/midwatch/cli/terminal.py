@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import msgspec
 
-from midwatch.app import load_project
 from midwatch.config import Config
+from midwatch.desk import load_project
 from midwatch.errors import MidwatchError
 from midwatch.records import Failure
 from midwatch.secrets import Redactor

@@ -1,13 +1,12 @@
 """`midwatch ui`, and the links that sign in to the console."""
 
 from midwatch.api import access
-from midwatch.app import open_desk
 from midwatch.cli.signals import on_signal
 from midwatch.cli.terminal import Terminal
 from midwatch.config.auth import is_local
 from midwatch.config.ui import url_of
 from midwatch.console import ROOT, alone, sessions
-from midwatch.desk import Desk
+from midwatch.desk import Desk, open_desk
 from midwatch.errors import PermanentError
 
 _TERMS = "It works once, for 15 minutes"

@@ -64,11 +64,11 @@ class Adapter(Section):
     types: Annotated[list[Kind], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)] = []
     socket_mode: bool | None = None
     """Picks `slack` or `slack_http`, where both have a block."""
-    cli: Channel = Channel()
-    slack: Slack = Slack()
-    slack_http: SlackHttp = SlackHttp()
-    telegram: Telegram = Telegram()
-    api: Channel = Channel()
+    cli: Channel = Channel.model_construct()
+    slack: Slack = Slack.model_construct()
+    slack_http: SlackHttp = SlackHttp.model_construct()
+    telegram: Telegram = Telegram.model_construct()
+    api: Channel = Channel.model_construct()
 
     @property
     def kinds(self) -> list[Kind]:

@@ -71,7 +71,7 @@ class Auth(_Block):
     oauth: Oauth | None = None
     link_base_url: Base | None = None
     refresh_skew_seconds: NonNegativeFloat = 60
-    cookie: Cookie = Cookie()
+    cookie: Cookie = Cookie.model_construct()
 
     @property
     def has_browsers(self) -> bool:

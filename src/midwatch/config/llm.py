@@ -61,10 +61,10 @@ class AllOptions(OpenaiOptions, BedrockOptions):
 
 class ModelBlock(KeyedOptions):
     provider: ProviderName | None = None
-    anthropic: KeyedOptions = KeyedOptions()
-    bedrock: BedrockOptions = BedrockOptions()
-    openai: OpenaiOptions = OpenaiOptions()
-    ollama: KeyedOptions = KeyedOptions()
+    anthropic: KeyedOptions = KeyedOptions.model_construct()
+    bedrock: BedrockOptions = BedrockOptions.model_construct()
+    openai: OpenaiOptions = OpenaiOptions.model_construct()
+    ollama: KeyedOptions = KeyedOptions.model_construct()
 
 
 class Llm(ModelBlock):

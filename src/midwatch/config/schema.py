@@ -91,7 +91,7 @@ class Learning(Section):
     env: Annotated[str, Field(min_length=1, max_length=200)] = "prod"
     holdout: Annotated[float, Field(ge=0, le=0.5)] = 0
     approval_auto_promote: NonNegativeInt | None = None
-    memory: MemorySettings = MemorySettings()
+    memory: MemorySettings = MemorySettings.model_construct()
     memory_dir: str | None = None
 
     def require_enabled(self) -> None:
@@ -101,7 +101,7 @@ class Learning(Section):
 
 class StateSettings(Section):
     backend: Literal["filesystem", "memory"] = "filesystem"
-    filesystem: Folder = Folder()
+    filesystem: Folder = Folder.model_construct()
 
 
 class StoreSettings(Section):
@@ -109,7 +109,7 @@ class StoreSettings(Section):
     secret_key: Annotated[Annotated[str, Field(min_length=16)] | None, _EmptyIsUnset] = Field(
         default=None, repr=False
     )
-    retention: Retention = Retention()
+    retention: Retention = Retention.model_construct()
     takeover_seconds: Annotated[float, Field(ge=2, le=3600)] = 15
 
 
@@ -127,38 +127,38 @@ class Verifier(Section):
 class AgentKeys(Section):
     """What each agent may set for itself."""
 
-    adapter: Adapter = Adapter()
-    llm: Llm = Llm()
-    skills: Skills = Skills()
-    tools: Tools = Tools()
+    adapter: Adapter = Adapter.model_construct()
+    llm: Llm = Llm.model_construct()
+    skills: Skills = Skills.model_construct()
+    tools: Tools = Tools.model_construct()
     mcp_servers: dict[str, McpServer] = {}
     http_tools: Names = []
-    routing: Routing = Routing()
-    search: Search = Search()
-    auth: Auth = Auth()
-    human: Human = Human()
-    limits: Limits = Limits()
-    learning: Learning = Learning()
-    sessions: Sessions = Sessions()
-    verifier: Verifier = Verifier()
-    heartbeat: Heartbeat = Heartbeat()
-    onboarding: Onboarding = Onboarding()
+    routing: Routing = Routing.model_construct()
+    search: Search = Search.model_construct()
+    auth: Auth = Auth.model_construct()
+    human: Human = Human.model_construct()
+    limits: Limits = Limits.model_construct()
+    learning: Learning = Learning.model_construct()
+    sessions: Sessions = Sessions.model_construct()
+    verifier: Verifier = Verifier.model_construct()
+    heartbeat: Heartbeat = Heartbeat.model_construct()
+    onboarding: Onboarding = Onboarding.model_construct()
 
 
 class AgentBlock(AgentKeys):
     name: str | None = None
     system_prompt: str | None = None
     respond: Respond | None = None
-    memory: Folder = Folder()
+    memory: Folder = Folder.model_construct()
 
 
 class Settings(AgentKeys):
-    bot: Bot = Bot()
+    bot: Bot = Bot.model_construct()
     people: dict[str, Names] = {}
-    state: StateSettings = StateSettings()
-    store: StoreSettings = StoreSettings()
-    ui: Ui = Ui()
-    alerts: Alerts = Alerts()
-    telemetry: Telemetry = Telemetry()
+    state: StateSettings = StateSettings.model_construct()
+    store: StoreSettings = StoreSettings.model_construct()
+    ui: Ui = Ui.model_construct()
+    alerts: Alerts = Alerts.model_construct()
+    telemetry: Telemetry = Telemetry.model_construct()
     agents: dict[str, AgentBlock] = {}
     default_agent: str | None = None

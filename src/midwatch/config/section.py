@@ -7,7 +7,10 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, mod
 
 
 class Section(BaseModel):
-    """Unknown keys are kept, so that the loader can report each with its line."""
+    """Unknown keys are kept, so that the loader can report each with its line.
+
+    A block's default is made by `model_construct`, since calling its class would build a validator for it alone.
+    """
 
     model_config = ConfigDict(extra="allow", frozen=True, coerce_numbers_to_str=True, defer_build=True)
 

@@ -38,9 +38,9 @@ class S3(Section):
 class MemorySettings(Section):
     backend: Backend | None = None
     """Unset, it is the database with PostgreSQL, and the folder with SQLite."""
-    filesystem: MemoryFolder = MemoryFolder()
-    redis: Redis = Redis()
-    s3: S3 = S3()
+    filesystem: MemoryFolder = MemoryFolder.model_construct()
+    redis: Redis = Redis.model_construct()
+    s3: S3 = S3.model_construct()
 
     def backend_for(self, postgres: bool) -> Backend:
         """Replicas share no disk, so with PostgreSQL a folder is used only if it is said to be shared."""

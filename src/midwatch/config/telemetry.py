@@ -40,6 +40,6 @@ class Telemetry(Section):
     service_name: str = "midwatch"
     exporter: Literal["otlp", "stdout", "none"] = "otlp"
     capture_content: bool = False
-    otlp: Otlp = Otlp()
-    sampling: Sampling = Sampling()
-    logs: Logs = Logs()
+    otlp: Otlp = Otlp.model_construct()
+    sampling: Sampling = Sampling.model_construct()
+    logs: Logs = Logs.model_construct()

@@ -12,6 +12,7 @@ from midwatch.agent import Agent
 from midwatch.alerts.receiving import Receiver
 from midwatch.channels.station import Station
 from midwatch.config import Config
+from midwatch.desk import load_project
 from midwatch.errors import Unavailable
 from midwatch.models import Model
 
@@ -45,7 +46,7 @@ async def serve(
     agents = []
     async with AsyncExitStack() as stack:
         for name in [config.agent] if only_this_agent else config.agent_names:
-            own = config if name == config.agent else await asyncio.to_thread(app.load_project, config.path, name)
+            own = config if name == config.agent else await asyncio.to_thread(load_project, config.path, name)
             opening = app.open(own, model=models.get(name), background=False, clock=clock)
             agents.append(await stack.enter_async_context(opening))
         async with serving(agents, at) as served:

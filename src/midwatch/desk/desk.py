@@ -11,8 +11,6 @@ from midwatch import events as e
 from midwatch.accounts import Accounts
 from midwatch.accounts.linking import Linking
 from midwatch.config import Config
-from midwatch.engine import settle
-from midwatch.engine.flight import hold_of
 from midwatch.errors import MidwatchError
 from midwatch.gate import people
 from midwatch.memory import Memory
@@ -25,7 +23,6 @@ from midwatch.showing import clip
 from midwatch.store import Store
 from midwatch.store.ledger import CallRow, WaitRow
 from midwatch.store.pauses import Switch
-from midwatch.tools import threads
 
 if TYPE_CHECKING:
     from midwatch.desk.forgetting import Forgetting
@@ -127,7 +124,12 @@ class Desk:
         ledger = self.store.ledger
         running = [call.conversation for call in await ledger.unsettled_calls() if call.status == "running"]
         for id in {*running, *(row.conversation for row in await ledger.overdue_waits(self.clock()))}:
-            await settle(id, self.config, self.store, self.clock)
+            await self._settle(id)
+
+    async def _settle(self, conversation: str) -> None:
+        from midwatch.engine import settle
+
+        await settle(conversation, self.config, self.store, self.clock)
 
     async def conversation(self, id: str) -> Conversation:
         if found := await self.store.journal.conversation(id):
@@ -150,7 +152,7 @@ class Desk:
             )
         if row.decision or not row.wait.deadline or self.clock() < row.wait.deadline:
             return row
-        await settle(row.conversation, self.config, self.store, self.clock)
+        await self._settle(row.conversation)
         row = await self.store.ledger.wait(id, row.wait.kind) or row
         return row if row.decision else replace(row, decision="expired")  # its holder is busy, and will agree
 
@@ -181,6 +183,9 @@ class Desk:
 
     async def resolve(self, id: str, ran: bool, by: str | Principal | None = None) -> None:
         """Say what became of an uncertain call, after which the same call may be made again."""
+        from midwatch.engine.flight import hold_of
+        from midwatch.tools import threads
+
         await self.settle()
         row, who = await self.store.ledger.wait(id, "reconciliation"), self.identify(by)
         if not row or row.decision:
@@ -192,7 +197,7 @@ class Desk:
             raise MidwatchError("CALL_STILL_RUNNING", f"Call {id} timed out but is still running.", fix)
         place = await self.conversation(row.conversation)
         await self.store.journal.accept(place, f"resolved:{id}", e.Resolved(who, id, ran), self.clock())
-        await settle(place.id, self.config, self.store, self.clock)
+        await self._settle(place.id)
 
     async def pause(self, paused: bool = True, by: str | Principal | None = None, reason: str = "") -> str:
         """Refuse every write of every agent, or allow them again. Returns what to tell the approver."""

@@ -6,8 +6,8 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from midwatch.app import exported, load_project, open_desk
 from midwatch.config import Config
+from midwatch.desk import exported, load_project, open_desk
 from midwatch.doctor import accounts, alerts, channels, files, memory, mithai, models, serving, tools, work
 from midwatch.doctor.check import Check, warnings
 from midwatch.doctor.rounds import Part, within

@@ -12,6 +12,7 @@ from midwatch import app
 from midwatch.agent import Agent
 from midwatch.config import Config
 from midwatch.config.schema import Learning, Settings
+from midwatch.desk import exported
 from midwatch.evals.scenario import Scenario
 from midwatch.evals.stage import Stage
 from midwatch.memory.backends import MEMORY, on_disk
@@ -49,7 +50,7 @@ class Sandboxes:
 
 @asynccontextmanager
 async def sandboxes(project: Toolbox, model: Model) -> AsyncIterator[Sandboxes]:
-    with tempfile.TemporaryDirectory(prefix="midwatch-eval-") as name, app.exported(project.config):
+    with tempfile.TemporaryDirectory(prefix="midwatch-eval-") as name, exported(project.config):
         fresh = _within(project.config, Path(name) / "fresh")
         async with open_store(fresh.data_folder):  # copying a store is quicker than migrating one
             await asyncio.to_thread(_copy_memory, project.config, fresh.memory_folder)

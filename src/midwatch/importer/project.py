@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from midwatch.app import open_desk
 from midwatch.config import Config
+from midwatch.desk import open_desk
 from midwatch.importer import crontab, sessions, state
 from midwatch.importer.work import Report, Target, Work
 from midwatch.store.imports import Imports

@@ -10,7 +10,6 @@ import msgspec
 from midwatch import events as e
 from midwatch.desk import Desk
 from midwatch.errors import MidwatchError
-from midwatch.gate.rules import Case, Rulebook
 from midwatch.messages import Record
 from midwatch.records import Call, Pending, Verdict, when
 
@@ -34,6 +33,8 @@ class Change(Record, frozen=True, omit_defaults=False):
 
 async def replay(desk: Desk) -> tuple[int, list[Change]]:
     """How many calls were judged again, and the differences. Grants, the pause and refusals are left aside."""
+    from midwatch.gate.rules import Case, Rulebook
+
     book, count, changes = Rulebook(desk.config), 0, []
     for id in await desk.store.history.ids():
         place, calls, judged = await desk.conversation(id), dict[str, Call](), dict[str, tuple[float, e.Judged]]()

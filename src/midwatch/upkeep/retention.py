@@ -4,16 +4,19 @@ import asyncio
 import logging
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
 
 from midwatch.desk import Desk
 from midwatch.errors import MidwatchError
 from midwatch.plumbing.times import DAY
-from midwatch.runner import Runner
 from midwatch.search.loading import erase_vectors
 from midwatch.store.erasure import Erasure
 from midwatch.store.pruning import Pruning
+
+if TYPE_CHECKING:
+    from midwatch.runner import Runner
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +37,7 @@ def is_set(desk: Desk) -> bool:
     return any((days.conversations_days, days.results_days, days.alerts_days))
 
 
-async def prune_daily(desk: Desk, runner: Runner) -> None:
+async def prune_daily(desk: Desk, runner: "Runner") -> None:
     async def job(_: str) -> None:
         if is_set(desk):
             logger.info("Retention deleted %s.", await prune(desk))

@@ -1,11 +1,14 @@
 """The root command, and the options that many share."""
 
+from collections.abc import Collection
+from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, CallbackParam, Context, Exit, Option, Typer, echo
 from typer.core import TyperGroup
 from typer.main import get_group
+from typer.models import TyperInfo
 
 if TYPE_CHECKING:
     from midwatch.cli.invocation import Invocation
@@ -24,9 +27,16 @@ _SERVERS = ("run", "ui")
 root = Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
 
 
-def command_line() -> TyperGroup:
-    """All the commands, each of which takes `--config`, `--agent` and `--verbose` as the root does."""
-    top = get_group(root)
+def command_line(words: Collection[str] | None = None) -> TyperGroup:
+    """All the commands, each of which takes `--config`, `--agent` and `--verbose` as the root does.
+
+    Given the `words` that were typed, the groups that they do not name are left empty, which is much quicker.
+    """
+    wanted = copy(root)
+    wanted.registered_groups = [
+        it if words is None or it.name in words else _emptied(it) for it in root.registered_groups
+    ]
+    top = get_group(wanted)
     top.commands = {name: top.commands[name] for name in (*_FIRST, *sorted(top.commands))}
     shared = [option for option in top.params if option.name in ("config", "agent", "verbose")]
     for command in top.commands.values():
@@ -39,6 +49,13 @@ def group(name: str, help: str) -> Typer:
     commands = Typer(help=help, no_args_is_help=True, rich_markup_mode=None)
     root.add_typer(commands, name=name)
     return commands
+
+
+def _emptied(group: TyperInfo) -> TyperInfo:
+    assert group.typer_instance
+    emptied = copy(group.typer_instance)
+    emptied.registered_commands = []
+    return TyperInfo(emptied, name=group.name)
 
 
 def _keep(ctx: Context, param: CallbackParam, value: Any) -> None:
