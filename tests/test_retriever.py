@@ -1,8 +1,5 @@
 """The retriever alone. The embedding model is the real one."""
 
-import subprocess
-import sys
-
 import pytest
 from support import catalogue
 
@@ -42,8 +39,8 @@ def embeddings(encoder, tmp_path):
 
 
 @pytest.fixture(params=["words", "meaning"])
-def retriever(request, tmp_path):
-    return Retriever(tmp_path, request.getfixturevalue("embeddings")() if request.param == "meaning" else None)
+def retriever(request):
+    return Retriever(request.getfixturevalue("embeddings")() if request.param == "meaning" else None)
 
 
 @pytest.mark.parametrize(
@@ -85,8 +82,7 @@ def test_a_document_is_found_at_once_and_until_it_is_replaced_or_removed(retriev
     assert [ids(retriever, text)[:1] for text in ("kafka", "disk", "sundial", "banjo")] == [[], ["a"], ["a"], ["a"]]
     retriever.remove(["a", "never there"])
     assert [text for text in ("disk", "sundial", "banjo") if "a" in ids(retriever, text)] == []
-    retriever.sync([note("c", "renewed certificate")])
-    assert ids(retriever, "certificate") == ["c"]
+    assert ids(retriever, "certificate") == ["b"]
 
 
 def test_nothing_is_found_outside_the_scopes(retriever):
@@ -163,29 +159,3 @@ def test_a_restart_embeds_only_what_is_new_or_was_damaged(embeddings, tmp_path):
     assert start("one", "two", "three", "four") == []
     embeddings().keep_only(["two"])
     assert start("one", "two") == ["one"]
-
-
-def test_processes_that_write_at_once_lose_nothing_and_see_each_other(retriever, tmp_path):
-    retriever.add([note("doomed", "shared")])
-    code = """
-import sys, pathlib
-from midwatch.search import Document, Field, Retriever
-retriever = Retriever(pathlib.Path(sys.argv[1]))
-for n in range(10):
-    retriever.add([Document(f"{sys.argv[2]}{n}", (Field("shared"),))])
-retriever.remove(["doomed"])"""
-    children = [subprocess.Popen([sys.executable, "-c", code, tmp_path, name]) for name in "abc"]
-    while any(child.poll() is None for child in children):
-        assert retriever.search("shared")
-    assert [child.returncode for child in children] == [0, 0, 0]
-    assert sorted(ids(retriever, "shared", limit=99)) == [f"{name}{n}" for name in "abc" for n in range(10)]
-
-
-@pytest.mark.parametrize("part", ["meta.json", "*.term", "*.store"])
-def test_a_damaged_index_is_reported_and_filled_again(tmp_path, caplog, part):
-    Retriever(tmp_path).add([note("a", "kafka lag")])
-    assert ids(Retriever(tmp_path), "kafka") == ["a"]
-    next(tmp_path.glob(f"*/{part}")).write_text("{")
-    retriever = Retriever(tmp_path)
-    retriever.sync([note("a", "kafka lag")])
-    assert ids(retriever, "kafka") == ["a"] and "is damaged" in caplog.text

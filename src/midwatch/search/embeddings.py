@@ -63,10 +63,12 @@ class Embeddings:
         wanted = set(map(_digest, texts))
         with writing(self._path):
             self._catch_up()
-            self._known = {digest: vector for digest, vector in self._known.items() if digest in wanted}
+            known = self._known  # not iterated, since another thread may be in `prepare`
+            kept = {digest: known[digest] for digest in wanted if digest in known}
             draft = self._path.with_suffix(".new")
-            draft.write_bytes(_records(self._known))
+            draft.write_bytes(_records(kept))
             draft.replace(self._path)
+            self._known = kept
 
     def _catch_up(self) -> None:
         if not self._path.exists():

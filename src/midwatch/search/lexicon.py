@@ -1,33 +1,17 @@
-"""The BM25 index, in memory or in a folder that several processes share."""
+"""The BM25 index, in memory."""
 
 import hashlib
-import logging
-import shutil
-import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
 from functools import lru_cache
-from pathlib import Path
 
-import msgspec
 import tantivy
-from tantivy import FieldType, Occur, Query
+from tantivy import Occur, Query
 
 from midwatch.search import terms
 from midwatch.search.documents import Document
-from midwatch.search.locking import writing
 
-logger = logging.getLogger(__name__)
-
-FORMAT = 1
-"""Raise it when the schema or the making of terms changes."""
 MOST_HITS = 200
-
-Changes = Mapping[str, Document | None]
-"""By id. None stands for a removal."""
-
-_decode = msgspec.msgpack.Decoder(tuple[str, Document | None]).decode
 
 
 def key_of(id: str) -> int:
@@ -38,55 +22,31 @@ def _schema() -> tantivy.Schema:
     """One field holds all text, since BM25 divides by a field's mean length, which is near 0 for a rare field."""
     builder = tantivy.SchemaBuilder()
     builder.add_unsigned_field("key", indexed=True, fast=True)
-    builder.add_unsigned_field("written", fast=True)
-    builder.add_bytes_field("change", stored=True)
     builder.add_text_field("scope", tokenizer_name="raw", index_option="basic")
     builder.add_text_field("terms", tokenizer_name="whitespace", index_option="freq")
     return builder.build()
 
 
 class Lexicon:
-    """Each example is an entry of its own, under its document's key. A removal leaves an entry that says so."""
+    """Each example is an entry of its own, under its document's key."""
 
-    def __init__(self, folder: Path | None) -> None:
+    def __init__(self) -> None:
         self._schema = _schema()
-        self._folder = folder and folder / f"words-{FORMAT}"
-        self._index = self._open(self._folder) if self._folder else tantivy.Index(self._schema)
+        self._index = tantivy.Index(self._schema)
         self._index.config_reader("manual")
-        self._searcher, self._read_up_to = self._index.searcher(), 0
-        self._version: object = None
-        self._commits = 0
+        self._searcher = self._index.searcher()
 
-    def write(self, changes: Changes) -> None:
-        with writing(self._folder) if self._folder else nullcontext():
-            self._index.reload()
-            last = self._index.searcher().search(Query.all_query(), 1, False, order_by_field="written").hits
-            written = max([time.time_ns(), *(at + 1 for at, _ in last if at)])
-            # A note's text comes again in its neighbours' documents.
-            spelt = lru_cache(16)(lambda text: " ".join(terms.words(text)))
-            with self._index.writer(30_000_000, 1) as writer:
-                for id, document in changes.items():
-                    if last:
-                        writer.delete_documents_by_query(Query.term_query(self._schema, "key", key_of(id)))
-                    for entry in _entries(id, document, written, spelt):
-                        writer.add_document(entry)
-            self._commits += 1
-
-    @contextmanager
-    def news(self) -> Iterator[Changes]:
-        """What any process has written, and searches now see. It is given again if the block raises."""
-        version = self._commits, self._folder and (self._folder / "meta.json").read_bytes()
-        if version == self._version:
-            yield {}
-            return
+    def write(self, removed: Iterable[int], added: Mapping[int, Document]) -> None:
+        # A note's text comes again in its neighbours' documents.
+        spelt = lru_cache(16)(lambda text: " ".join(terms.words(text)))
+        with self._index.writer(30_000_000, 1) as writer:
+            for key in removed:
+                writer.delete_documents_by_query(Query.term_query(self._schema, "key", key))
+            for key, document in added.items():
+                for entry in _entries(key, document, spelt):
+                    writer.add_document(entry)
         self._index.reload()
-        searcher = self._index.searcher()
-        newer = Query.range_query(self._schema, "written", FieldType.Unsigned, self._read_up_to + 1, 2**63)
-        hits = searcher.search(newer, searcher.num_docs + 1, False).hits
-        places = sorted((place for _, place in hits), key=lambda place: (place.segment_ord, place.doc))
-        yield dict(_decode(searcher.doc(place)["change"][0]) for place in places)
-        times = (int(at or 0) for at in searcher.fast_field_values("written", places))
-        self._searcher, self._version, self._read_up_to = searcher, version, max(times, default=self._read_up_to)
+        self._searcher = self._index.searcher()
 
     def scores(
         self, weights: Mapping[str, float], scopes: Collection[str] | None, most: int
@@ -107,36 +67,20 @@ class Lexicon:
             found[int(key or 0)].append(score)
         return found
 
-    def _open(self, folder: Path) -> tantivy.Index:
-        with writing(folder):
-            folder.mkdir(exist_ok=True)
-            try:
-                return tantivy.Index(self._schema, str(folder))
-            except ValueError as error:
-                logger.warning("The search index %s is damaged, and is built again: %s", folder, error)
-                shutil.rmtree(folder)
-                folder.mkdir()
-                return tantivy.Index(self._schema, str(folder))
-
 
 def as_learned(term: str) -> str:
     """Examples have terms of their own, so that a search can tell them from their document's."""
     return f"~{term}"
 
 
-def _entries(
-    id: str, document: Document | None, written: int, spelt: Callable[[str], str]
-) -> Iterable[tantivy.Document]:
+def _entries(key: int, document: Document, spelt: Callable[[str], str]) -> Iterator[tantivy.Document]:
     def entry(words: Iterable[str]) -> tantivy.Document:
         made = tantivy.Document()
-        made.add_unsigned("key", key_of(id))
-        made.add_text("scope", f"={document.scope if document else ''}")
+        made.add_unsigned("key", key)
+        made.add_text("scope", f"={document.scope}")
         made.add_text("terms", " ".join(words))
         return made
 
-    main = entry(spelt(field.text) for field in (document.fields if document else ()) for _ in range(field.words))
-    main.add_unsigned("written", written)
-    main.add_bytes("change", msgspec.msgpack.encode((id, document)))
-    yield main
-    for example in document.examples if document else ():
+    yield entry(spelt(field.text) for field in document.fields for _ in range(field.words))
+    for example in document.examples:
         yield entry(map(as_learned, [*terms.words(example), *terms.pairs(example)]))

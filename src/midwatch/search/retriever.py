@@ -3,12 +3,11 @@
 import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from midwatch.search import terms
 from midwatch.search.documents import Document, Hit
-from midwatch.search.lexicon import Changes, Lexicon, as_learned, key_of
+from midwatch.search.lexicon import Lexicon, as_learned, key_of
 
 if TYPE_CHECKING:
     from midwatch.search.embeddings import Embeddings
@@ -36,13 +35,10 @@ USUAL_RANK = 8
 
 
 class Retriever:
-    """With a `folder`, the index is kept there and shared: what one process adds, the next search of any finds.
+    """It is kept in memory, by each process. Any thread may call; every method blocks."""
 
-    It is a cache: one found damaged starts empty, and `sync` fills it. Any thread may call; every method blocks.
-    """
-
-    def __init__(self, folder: Path | None = None, embeddings: "Embeddings | None" = None) -> None:
-        self._lexicon, self._lock, self._space = Lexicon(folder), threading.RLock(), None
+    def __init__(self, embeddings: "Embeddings | None" = None) -> None:
+        self._lexicon, self._lock, self._space = Lexicon(), threading.Lock(), None
         self._documents: dict[int, Document] = {}
         self._phrases: defaultdict[str, dict[int, list[tuple[str, float]]]] = defaultdict(dict)
         """By first word, then by key."""
@@ -54,18 +50,10 @@ class Retriever:
 
     def add(self, documents: Iterable[Document]) -> None:
         """Each replaces the document with its id."""
-        self._write({document.id: document for document in documents})
+        self._write({key_of(document.id): document for document in documents})
 
     def remove(self, ids: Iterable[str]) -> None:
-        self._write(dict.fromkeys(ids))
-
-    def sync(self, documents: Iterable[Document]) -> None:
-        """Hold exactly these. Only the differences are written."""
-        with self._lock:
-            self._catch_up()
-            wanted = {document.id: document for document in documents}
-            held = {document.id: document for document in self._documents.values()}
-            self._write({id: wanted.get(id) for id in {**held, **wanted} if wanted.get(id) != held.get(id)})
+        self._write(dict.fromkeys(map(key_of, ids)))
 
     def search(self, text: str, limit: int = 10, scopes: Collection[str] | None = None) -> list[Hit]:
         """The best first, and none that has nothing in common with `text`. `scopes` leaves out all others."""
@@ -73,7 +61,6 @@ class Retriever:
         query = self._space.embeddings.encoder.encode(text) if self._space else None
         words = dict.fromkeys(terms.words(text), 1.0)
         with self._lock:
-            self._catch_up()
             own = {key: scores[0] for key, scores in self._lexicon.scores(words, scopes, most).items()}
             learned = self._by_examples(text, scopes, most) if self._taught else {}
             usual = sorted(learned.values())[-USUAL_RANK] if len(learned) >= USUAL_RANK else 0
@@ -112,17 +99,15 @@ class Retriever:
                         found[key] += 3 * worth if phrase == whole else worth
         return found
 
-    def _write(self, changes: Changes) -> None:
+    def _write(self, changes: Mapping[int, Document | None]) -> None:
+        """None stands for a removal. If embedding fails, nothing has changed."""
+        if not changes:
+            return
         with self._lock:
-            if changes:
-                self._lexicon.write(changes)
-            self._catch_up()
-
-    def _catch_up(self) -> None:
-        with self._lexicon.news() as news:
-            changes = {key_of(id): document for id, document in news.items()}
-            if changes and self._space:
+            if self._space:
                 self._space.update(changes)
+            added = {key: document for key, document in changes.items() if document}
+            self._lexicon.write(changes.keys() & self._documents.keys(), added)
             for key, document in changes.items():
                 for word, _, _ in _phrases_of(self._documents.pop(key, None)):
                     self._phrases[word].pop(key, None)
