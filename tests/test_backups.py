@@ -1,8 +1,11 @@
 """`midwatch store backup`, `restore` and `copy`, on SQLite and a real PostgreSQL. The model is scripted."""
 
 import asyncio
+import re
+import shlex
 import sqlite3
 import stat
+import time
 import tracemalloc
 from contextlib import closing
 
@@ -173,6 +176,42 @@ def test_nothing_is_overwritten_unasked(project, elsewhere, midwatch, file):
     assert (project.folder / aside).read_text().startswith("damaged")
     assert (project.folder / f"{aside}.secret-key").read_bytes() == before[project.folder / ".midwatch/secret-key"]
     asyncio.run(check_whole(project, doubted=True))
+
+
+async def grant_each(project, *services):
+    project.configure(learning={"approval_auto_promote": 1})
+    project.clock.advance(time.time() - project.clock())  # the command line goes by the real time
+    async with project.open() as agent:
+        for service in services:
+            await agent.approve((await agent.invoke("ops__restart", {"service": service})).pending[0].id)
+
+
+def test_a_restore_keeps_what_was_revoked_or_paused_since_or_names_what_may_have_been(
+    project, elsewhere, midwatch, file
+):
+    def in_force(*options):
+        return [[it["id"] for it in midwatch(kind, "list", "--json", *options).json] for kind in ("keys", "grants")]
+
+    asyncio.run(grant_each(project, "checkout", "payments"))
+    for name in ("leaked", "kept"):
+        midwatch("keys", "create", name)
+    keys, grants = in_force()
+    midwatch("store", "backup", file)
+    midwatch("keys", "revoke", keys[0])
+    midwatch("grants", "revoke", grants[0])
+    midwatch("pause")
+
+    restored = midwatch("store", "restore", file, "--replace")
+    assert "stay revoked: 2" in restored.err and "To revoke one" not in restored.err
+    assert in_force() == [keys[1:], grants[1:]]
+    assert "paused all writes" in midwatch("rules", "check", "ops__restart", '{"service": "payments"}').out
+
+    there = ("--config", elsewhere.config)
+    restored = midwatch("store", "restore", file, "--json", *there)
+    assert (restored.json["keys_to_check"], restored.json["grants_to_check"]) == (sorted(keys), grants)
+    for command in re.findall(r"^  midwatch (.+)", restored.err, re.MULTILINE):
+        assert midwatch(*shlex.split(command, comments=True)).status == 0
+    assert in_force(*there) == [[], []]
 
 
 async def test_memory_use_does_not_grow_with_the_store(project, elsewhere, file):

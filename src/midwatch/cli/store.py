@@ -1,17 +1,19 @@
 """Backups, copies and pruning from the terminal. Each covers every agent."""
 
 import asyncio
+import dataclasses
 import signal
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 
 from midwatch.cli.terminal import Terminal
 from midwatch.config import Config, load_config
 from midwatch.desk import open_desk
 from midwatch.errors import MidwatchError
+from midwatch.showing import exact, named_call
+from midwatch.store.revocations import Carried
 from midwatch.store.snapshots import Contents, is_sound
 from midwatch.upkeep import backups, retention
 
@@ -50,9 +52,10 @@ def backup(terminal: Terminal, file: Path, replace: bool) -> None:
 def restore(terminal: Terminal, file: Path, replace: bool) -> None:
     configs = _configs(terminal)
     done = backups.restore(configs, file, replace)
-    _report(terminal, "Restored", done)
+    keys, grants = [it.id for it in done.carried.keys], [it.id for _, it in done.carried.grants]
+    _report(terminal, "Restored", done, keys_to_check=keys, grants_to_check=grants)
     terminal.note(f"What was unfinished then may have run since, so {_ASKS}.", "yellow")
-    terminal.note("Keys and grants that were revoked since are valid again.", "yellow")
+    _warn_of_revived(terminal, done.carried)
     if done.store.startswith("postgres") and not configs[0].settings.store.secret_key:
         terminal.note(f"Now set store.secret_key to what `{terminal.command('store', 'key')}` prints.")
 
@@ -93,7 +96,7 @@ async def prune(terminal: Terminal, dry_run: bool) -> None:
             if not retention.is_set(desk):
                 fix = "Set store.retention.conversations_days, results_days or alerts_days."
                 raise MidwatchError("RETENTION_UNSET", "Everything is kept, so nothing was deleted.", fix)
-            total.update(asdict(await retention.prune(desk, not dry_run)))
+            total.update(dataclasses.asdict(await retention.prune(desk, not dry_run)))
     if terminal.json:
         return terminal.emit({"dry_run": dry_run, **total})
     counts = ", ".join(f"{name}: {count:,}" for name, count in total.items())
@@ -105,14 +108,31 @@ def _configs(terminal: Terminal) -> list[Config]:
     return [first, *(load_config(first.path, agent=name) for name in first.agent_names if name != first.agent)]
 
 
-def _report(terminal: Terminal, verb: str, done: backups.Restored) -> None:
+def _report(terminal: Terminal, verb: str, done: backups.Restored, **more: list[str]) -> None:
+    carried = done.carried
     if terminal.json:
         aside = done.set_aside and str(done.set_aside)
-        terminal.emit({"store": done.store, **done.contents._asdict(), "set_aside": aside, "doubted": done.doubted})
+        facts = {"store": done.store, **done.contents._asdict(), "set_aside": aside, "doubted": done.doubted}
+        terminal.emit({**facts, "kept_revoked": carried.revoked, "kept_paused": carried.paused, **more})
     else:
         terminal.say(f"{verb} to {done.store}: {_counted(done.contents)}.")
     if done.set_aside:
         terminal.note(f"The store that it replaced is {done.set_aside}. Delete that when you no longer need it.")
+    if carried.revoked:
+        terminal.note(f"Keys and grants that were revoked in the replaced store stay revoked: {carried.revoked:,}.")
+    if carried.paused:
+        terminal.note(f"Writes stay paused, as in the replaced store, until `{terminal.command('resume')}`.")
+
+
+def _warn_of_revived(terminal: Terminal, carried: Carried) -> None:
+    lines = [f"{terminal.command('keys', 'revoke', it.id)}  # {it.name}, role {it.role}" for it in carried.keys]
+    for agent, it in carried.grants:
+        theirs = terminal if agent == terminal.config.agent else dataclasses.replace(terminal, agent=agent)
+        what = named_call(it.tool, it.input, 100)
+        lines.append(f"{theirs.command('grants', 'revoke', it.id)}  # {what}, for {exact(it.asker)}")
+    if lines:
+        warning = "These keys and grants are in force, even if they were revoked after the backup. To revoke one:"
+        terminal.note("\n  ".join([warning, *lines]), "yellow")
 
 
 def _counted(it: Contents) -> str:
