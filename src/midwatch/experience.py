@@ -9,6 +9,8 @@ Scope = Literal["run", "session", "global"]
 Kind = Literal["success", "failure", "observation", "rule", "preference"]
 Origin = Literal["reflection", "explicit", "person"]
 """Drawn from a run; stated by an agent or a program; or written by someone who may review lessons."""
+NEUTRAL = 0.05
+"""A signal this near to 0 says nothing for or against."""
 
 
 class Partition(Record, frozen=True, omit_defaults=False):
@@ -70,7 +72,7 @@ class Run(Record, frozen=True):
     def outcome(self) -> str | None:
         if not self.outcomes:
             return None
-        return "success" if self.signal > 0.05 else "failure" if self.signal < -0.05 else "neutral"
+        return "success" if self.signal > NEUTRAL else "failure" if self.signal < -NEUTRAL else "neutral"
 
 
 class Event(Record, frozen=True):

@@ -33,6 +33,8 @@ Status = Literal[
 
 ReplyStatus = Literal["completed", "needs_approval", "needs_selection", "needs_input", "error"]
 WaitKind = Literal["approval", "proposal", "selection", "reconciliation"]
+PENDING_KINDS: tuple[WaitKind, ...] = ("approval", "proposal", "selection")
+"""The waits of a call that is still to run. A reply and `approvals list` show these."""
 Decision = Literal["approved", "denied", "chosen", "expired", "withdrawn", "ran", "did_not_run"]
 
 INPUT_REQUIRED, UNLINKED = "INPUT_REQUIRED", "UNLINKED"
@@ -154,7 +156,9 @@ class Prepared(Record, frozen=True):
     input: dict[str, Any]
     fingerprint: str
     action: str
-    """Digests, of which the same call shares one: that of its tool, input and target, then its `Plan.same`."""
+    """Digests joined by spaces: that of its tool, input and target, then one for each of its `Plan.same`.
+
+    Two calls are the same if they share any."""
     effect: Effect
     timeout: float
     target: dict[str, str] | None = None

@@ -145,3 +145,16 @@ async def test_the_simulation_retires_the_harmful_and_keeps_the_helpful(tmp_path
         fates = await bench["simulate"](loop, 1, 1, 300, kinds)
     assert [fate.lesson.status for fate in fates] == ["active", "active", "retired", "retired"]
     assert "| very harmful | 75%, 15% | 1 of 1 |" in bench["summary"](fates)
+
+
+async def test_taking_back_an_outcome_undoes_only_the_credit_that_it_gave(loop):
+    taught, reader = await teach(loop, source="person"), run()
+    receipts = ((await loop.context(reader, TASK)).receipt,)
+    signals = {"good": 1, "neutral": 0}
+    await loop.runs.emit(
+        reader, [Event("outcome", id=id, signal=it, receipts=receipts) for id, it in signals.items()]
+    )
+    for keep, runs, confidence in ((["good"], 1, 0.6), ([], 0, 0.5)):
+        await loop.runs.retract(reader, keep)
+        lesson = await loop.lessons.get(taught.id)
+        assert (lesson.tally.runs, lesson.confidence) == (runs, confidence)

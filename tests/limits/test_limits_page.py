@@ -51,7 +51,7 @@ CONSTANTS = {
     "The model's write to a memory file": "skills.memory.tools MOST_CHARS",
     "`MEMORY.md` in the prompt": "memory.standing MOST_CHARS",
     "A profile": "memory.profiles MOST_CHARS",
-    "A lesson": "learning.lessons MOST_LESSON_CHARS",
+    "A lesson": "learning.drafts MOST_LESSON_CHARS",
     "Events in one request of the [loop](loop.md)": "learning.runs MOST_EVENTS",
     "A schedule's task": "timetable.timetable MOST_TASK_CHARS",
     "`heartbeat.md`": "unattended.heartbeat MOST_CHARS",

@@ -11,7 +11,7 @@ from midwatch.agent import Agent
 from midwatch.channels.contract import Form, Incoming
 from midwatch.errors import MidwatchError
 from midwatch.gate import people
-from midwatch.records import Conversation, Principal, Wait, chat_of
+from midwatch.records import PENDING_KINDS, Conversation, Principal, Wait, chat_of
 from midwatch.store.jobs import DELIVER, on
 from midwatch.store.ledger import WaitRow
 from midwatch.wording import fold
@@ -114,9 +114,7 @@ class Decisions:
         desk = self.agent.desk
         ledger = desk.store.ledger
         row = await (
-            ledger.wait(id, "reconciliation")
-            if verb in ("ran", "unran")
-            else ledger.wait(id, "approval", "proposal", "selection")
+            ledger.wait(id, "reconciliation") if verb in ("ran", "unran") else ledger.wait(id, *PENDING_KINDS)
         )
         place = row and await desk.conversation(row.conversation)
         return row if place and chat_of(place.address or "") == chat_of(address) else None

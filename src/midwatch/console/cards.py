@@ -6,7 +6,7 @@ from midwatch.channels.cards import decided
 from midwatch.console.view import View
 from midwatch.errors import MidwatchError
 from midwatch.gate import people
-from midwatch.records import Wait
+from midwatch.records import PENDING_KINDS, Wait
 from midwatch.store.ledger import WaitRow
 
 MOST_CARDS = 200
@@ -63,7 +63,7 @@ async def open_cards(view: View, past: int = 0) -> list[Card]:
     """
     await view.desk.settle()
     ledger, span = view.desk.store.ledger, slice(past, past + MOST_CARDS)
-    rows = await ledger.oldest_open(span, "approval", "proposal", "selection", asker=view.audience)
+    rows = await ledger.oldest_open(span, *PENDING_KINDS, asker=view.audience)
     uncertain = await ledger.open_waits("reconciliation") if view.caller.is_approver and not past else []
     return [Card(view, row) for row in uncertain] + sorted(
         (Card(view, row) for row in rows), key=lambda card: not card.is_mine
@@ -72,4 +72,4 @@ async def open_cards(view: View, past: int = 0) -> list[Card]:
 
 def is_full(cards: list[Card]) -> bool:
     """Whether `open_cards` may have left some out."""
-    return sum(card.wait.kind != "reconciliation" for card in cards) == MOST_CARDS
+    return sum(card.wait.kind in PENDING_KINDS for card in cards) == MOST_CARDS

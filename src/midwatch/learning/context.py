@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from midwatch.experience import Lesson, Partition, Receipt, Run, Trial, Unit
 from midwatch.learning import proof, runs
 from midwatch.learning.base import Base, kill_of, policy_of
+from midwatch.learning.drafts import condition
 from midwatch.learning.index import Index
-from midwatch.learning.lessons import condition
 from midwatch.learning.policy import Policy
 from midwatch.learning.reach import reaches
 from midwatch.learning.reasons import DETAILS, why_empty
@@ -76,7 +76,7 @@ class Contexts:
         """An empty answer has its `reason`, and stores nothing unless a lesson was withheld."""
         if not self.base.config.settings.learning.enabled:
             return Context(run.partition, "disabled", DETAILS["disabled"])
-        given = runs.Runs(self.base).cleaned(replace(run, task=run.task or task[: 2 * runs.MOST_TASK_CHARS]))
+        given = runs.cleaned(self.base, replace(run, task=run.task or task[: 2 * runs.MOST_TASK_CHARS]))
 
         def look(book: Notebook) -> tuple[Run, Policy, Context]:
             run, kill = runs.bound(book, given, 0), kill_of(book)

@@ -4,7 +4,7 @@ from functools import reduce
 
 from msgspec.structs import replace
 
-from midwatch.experience import Event, Lesson, Run, Tally, Trial
+from midwatch.experience import NEUTRAL, Event, Lesson, Run, Tally, Trial
 from midwatch.learning import proof
 from midwatch.learning.base import SYSTEM, policy_of
 from midwatch.learning.changes import Changes
@@ -12,7 +12,6 @@ from midwatch.learning.reach import reaches
 from midwatch.store.notebook import Notebook
 from midwatch.store.shelf import Not
 
-NEUTRAL = 0.05
 RECENT_RUNS = 100
 
 
@@ -23,8 +22,7 @@ def credit(changes: Changes, run: Run, outcome: Event) -> list[Lesson]:
         return []
     trials = {trial.lesson: trial for trial in book.trials.find(run=run.id)}
     if outcome.receipts:
-        receipts = book.receipts.find(run=run.id, id=outcome.receipts)
-        meant = {id for receipt in receipts for id in (*receipt.units, *receipt.withheld)} & trials.keys()
+        meant = _on_receipts(book, run, outcome) & trials.keys()
     else:
         meant = set(trials) if policy["attribute.run_outcome_fanout"] and not outcome.step else set()
     # Only a lesson that was shown can be named, so names decide credit but must not decide what is compared.
@@ -40,7 +38,7 @@ def credit(changes: Changes, run: Run, outcome: Event) -> list[Lesson]:
             lesson = replace(lesson, tally=_score(changes, lesson, trial, signal, usual[lesson.id]))
         confidence = lesson.confidence
         if lesson.id in paid and (not trial.withheld if trial else reaches(lesson, run)):
-            confidence = round(min(max(confidence + rate * signal, 0), 1), 6)
+            confidence = _moved(confidence, rate * signal)
             lesson = replace(lesson, confirmed_at=changes.base.clock()) if signal > 0 else lesson
             credited.append(replace(lesson, confidence=confidence))
         if confidence == lesson.confidence:
@@ -52,8 +50,41 @@ def credit(changes: Changes, run: Run, outcome: Event) -> list[Lesson]:
     return credited
 
 
+def retract(changes: Changes, run: Run, outcome: Event) -> Run:
+    """Take back an outcome of a whole run that names its receipts, such as a thumb that was removed.
+
+    A lesson that has retired since stays as it is.
+    """
+    book, signal = changes.book, outcome.signal or 0
+    book.events.remove(run=run.id, id=outcome.id)
+    meant = _on_receipts(book, run, outcome) if abs(signal) > NEUTRAL else set()
+    trials = {it.lesson: it for it in book.trials.find(run=run.id, lesson=meant) if it.signals[1]}
+    rate = policy_of(book, run.partition)["attribute.learning_rate"]
+    for lesson in book.lessons.find(id=trials.keys(), status="active"):
+        trial = trials[lesson.id]
+        total, count = trial.signals[0] - signal, trial.signals[1] - 1
+        book.trials.put(replace(trial, signals=(total, count), scored_at=trial.scored_at if count else None))
+        lesson = replace(lesson, tally=recount(book, lesson.id))
+        if trial.withheld:
+            changes.keep(lesson)
+        else:
+            confidence = _moved(lesson.confidence, -rate * signal)
+            changes.move(lesson, "outcome", f"{signal:+g} was taken back", confidence=confidence)
+    left = run.outcomes - 1
+    return replace(run, outcomes=left, signal=(run.signal * run.outcomes - signal) / left if left else 0)
+
+
 def recount(book: Notebook, lesson: str) -> Tally:
     return reduce(proof.counted, book.trials.find("scored_at", lesson=lesson, scored_at=Not(None)), Tally())
+
+
+def _on_receipts(book: Notebook, run: Run, outcome: Event) -> set[str]:
+    receipts = book.receipts.find(run=run.id, id=outcome.receipts)
+    return {id for receipt in receipts for id in (*receipt.units, *receipt.withheld)}
+
+
+def _moved(confidence: float, by: float) -> float:
+    return round(min(max(confidence + by, 0), 1), 6)
 
 
 def _score(changes: Changes, lesson: Lesson, trial: Trial, signal: float, usual: float) -> Tally:

@@ -4,26 +4,22 @@ import asyncio
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 from msgspec.structs import asdict, replace
 
 from midwatch.errors import MidwatchError
-from midwatch.experience import Draft, Kind, Lesson, Origin, Partition, Proposal, Run, Scope, Tally, Transition
+from midwatch.experience import Draft, Lesson, Origin, Partition, Proposal, Run, Scope, Tally, Transition
 from midwatch.learning import runs
 from midwatch.learning.base import Base, check_names, kill_of
 from midwatch.learning.changes import Changes
+from midwatch.learning.drafts import checked, one_of
 from midwatch.learning.gate import LADDER, Gate, retire_replaced
 from midwatch.learning.index import Index
 from midwatch.learning.reach import reaches
-from midwatch.plumbing import bounds
-from midwatch.plumbing.conditions import Condition
-from midwatch.showing import as_json
 from midwatch.store.notebook import Notebook
 from midwatch.store.shelf import Between, Not
 
-MOST_LESSON_CHARS, MOST_CONDITION_CHARS, MOST_EXTRA_CHARS = 2000, 500, 16_000
 STATUSES = ("pending", "active", "rejected", "retired")
 _STATES = {"open": "open", "resolved": ("accepted", "rejected"), "expired": "expired", "all": None}
 
@@ -34,16 +30,6 @@ REVIEWS: dict[Review, dict[str, Any]] = {
     "restore": {"status": "active"},
 }
 """What each gives to `Lessons.change`."""
-
-
-@lru_cache(1024)
-def condition(text: str) -> Condition:
-    return Condition(text, ("phase", "step", "tags"))
-
-
-def one_of(what: str, value: str | None, choices: Sequence[str]) -> None:
-    if value is not None and value not in choices:
-        raise MidwatchError("LESSON_BAD_VALUE", f'There is no {what} "{value[:40]}".', f"Use {', '.join(choices)}.")
 
 
 def changes_of(proposal: Proposal) -> dict[str, Any]:
@@ -59,6 +45,7 @@ class Lessons:
     async def add(self, run: Run, drafts: Sequence[Draft], source: Origin = "explicit") -> list[Lesson]:
         """For each draft the lesson that it became, or that it was merged into. A person needs no `run.id`."""
         prepared = await self.prepare(run if not run.id else await self._bound(run), drafts)
+        given = runs.cleaned(self.base, run)
 
         def work(book: Notebook) -> list[Lesson]:
             check_names(project=run.project, env=run.env, actor=run.actor, audience=run.audience)
@@ -67,14 +54,13 @@ class Lessons:
                 within = replace(within, actor=run.actor, voices=(within.actor, *within.voices))
             return self.admit(book, within, prepared, source)
 
-        given = runs.Runs(self.base).cleaned(run)
         return await self.base.write(work)
 
     async def prepare(self, run: Run, drafts: Sequence[Draft]) -> list[tuple[Draft, list[str]]]:
         """Each draft checked, with the ids of the lessons that it may repeat."""
-        checked = await asyncio.to_thread(lambda: [self._checked(draft) for draft in drafts])
+        ready = await asyncio.to_thread(lambda: [checked(self.base, draft) for draft in drafts])
         await self.index.ready()
-        return [(draft, await self.index.nearest(run.partition, draft.text, 20, 0)) for draft in checked]
+        return [(draft, await self.index.nearest(run.partition, draft.text, 20, 0)) for draft in ready]
 
     def admit(
         self, book: Notebook, run: Run, prepared: Sequence[tuple[Draft, list[str]]], source: Origin
@@ -239,32 +225,6 @@ class Lessons:
 
     async def _bound(self, run: Run) -> Run:
         return await self.base.read(lambda book: runs.bound(book, run, 0))
-
-    def _checked(self, draft: Draft) -> Draft:
-        one_of("kind", draft.kind, get_args(Kind))
-        one_of("scope", draft.scope, LADDER)
-        if not draft.text.strip() or len(draft.text) > MOST_LESSON_CHARS:
-            fix = f"Write 1 to {MOST_LESSON_CHARS} characters."
-            raise MidwatchError("LESSON_BAD_VALUE", f"A lesson has {len(draft.text.strip())} characters.", fix)
-        too_large = bounds.excess(draft.extra) or len(as_json(draft.extra)) > MOST_EXTRA_CHARS
-        if too_large or math.isnan(draft.confidence or 0):
-            cause = "A lesson's fields are too large, or its confidence is no number."
-            raise MidwatchError("LESSON_BAD_VALUE", cause, f"Keep them under {MOST_EXTRA_CHARS} characters.")
-        try:
-            if len(draft.condition) > MOST_CONDITION_CHARS:
-                raise ValueError(f"is longer than {MOST_CONDITION_CHARS} characters")
-            if draft.condition:
-                condition(draft.condition)
-        except ValueError as error:
-            fix = "Write CEL over phase, step and tags, as in: 'db' in tags"
-            raise MidwatchError("LESSON_BAD_CONDITION", f"invalid condition: it {error}.", fix) from None
-        clean = self.base.clean
-        return replace(
-            draft,
-            text=clean(draft.text.strip(), MOST_LESSON_CHARS),
-            condition=clean(draft.condition, 2 * MOST_CONDITION_CHARS),
-            extra=self.base.config.redactor.data(draft.extra),
-        )
 
 
 def _own(by: str) -> MidwatchError:

@@ -22,8 +22,6 @@ from midwatch.store.notebook import Notebook
 if TYPE_CHECKING:
     from midwatch.models import Model
 
-FRESH_SECONDS = 2
-
 
 class Loop:
     """It keeps projects, envs, agents and audiences apart. Who may call what is for its caller to decide."""
@@ -43,7 +41,6 @@ class Loop:
         self.reflection = Reflection(base, self.lessons, model)
         self.reflect, self.evidence = self.reflection.reflect, self.reflection.sources
         self.suppliers = self.context.suppliers
-        self._looked_at = -float("inf")
 
     async def killed(self) -> Kill:
         return await self.base.read(kill_of)

@@ -12,8 +12,7 @@ from midwatch.experience import Event, Lesson, Partition, Receipt, Run
 from midwatch.learning.base import Base, check_names, policy_of
 from midwatch.learning.changes import Changes
 from midwatch.learning.counters import Counters, count
-from midwatch.learning.credit import credit
-from midwatch.learning.retraction import retract
+from midwatch.learning.credit import credit, retract
 from midwatch.messages import Record
 from midwatch.store.jobs import REFLECT
 from midwatch.store.notebook import Notebook
@@ -50,6 +49,10 @@ def bound(book: Notebook, given: Run, now: float) -> Run:
     return replace(run, urgent=run.urgent or given.urgent, **blanks)
 
 
+def cleaned(base: Base, run: Run) -> Run:
+    return replace(run, task=base.clean(run.task, MOST_TASK_CHARS))
+
+
 def settled(run: Run) -> Run:
     """Once a run has read or taught a lesson, its project and env can no longer be named otherwise."""
     return replace(run, project=run.partition.project, env=run.partition.env)
@@ -69,9 +72,6 @@ def required(book: Notebook, id: str) -> Run:
 class Runs:
     base: Base
 
-    def cleaned(self, run: Run) -> Run:
-        return replace(run, task=self.base.clean(run.task, MOST_TASK_CHARS))
-
     async def open(self, run: Run) -> Run:
         return (await self.emit(run, ())).run
 
@@ -86,7 +86,7 @@ class Runs:
         if len(events) > MOST_EVENTS:
             cause = f"{len(events)} events came at once."
             raise MidwatchError("TOO_MANY_EVENTS", cause, f"Send at most {MOST_EVENTS}.")
-        emitted = await self.base.write(lambda book: self._take(book, self.cleaned(run), events))
+        emitted = await self.base.write(lambda book: self._take(book, cleaned(self.base, run), events))
         if emitted.scheduled:
             self.base.store.jobs.nudge()
         return emitted
@@ -98,9 +98,8 @@ class Runs:
             run = bound(book, given, self.base.clock())
             for event in book.events.find(run=run.id, kind="outcome"):
                 if event.receipts and not event.step and event.id not in keep:
-                    run = save(
-                        book, retract(Changes(self.base, book, event.actor or run.actor, run.id), run, event)
-                    )
+                    changes = Changes(self.base, book, event.actor or run.actor, run.id)
+                    run = save(book, retract(changes, run, event))
 
         await self.base.write(work)
 

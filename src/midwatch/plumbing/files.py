@@ -4,7 +4,7 @@ import fcntl
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -19,19 +19,19 @@ def locked(path: Path) -> Iterator[None]:
         os.close(lock)
 
 
-def replace_file(file: Path, content: bytes) -> None:
-    """All or nothing. A link stays a link, and the file keeps its mode and its owner."""
+def replace_file(file: Path, content: bytes, mode: int = 0o600) -> None:
+    """All or nothing. A link stays a link, and the file keeps its mode and its owner. `mode` is for a new one."""
     file = file.resolve()
-    draft = file.with_name(f".{file.name}.{os.urandom(4).hex()}")
+    draft = file.with_name(f".{os.urandom(8).hex()}.draft")  # its own name may leave no room
     try:
-        draft.touch(mode=0o600)
+        draft.touch(0o600 if file.exists() else mode)
         with draft.open("wb") as out:
             out.write(content)
             out.flush()
             os.fsync(out.fileno())
         if file.exists():
             shutil.copymode(file, draft)
-            if os.geteuid() == 0:
+            with suppress(PermissionError):  # only root may give a file away
                 os.chown(draft, file.stat().st_uid, file.stat().st_gid)
         draft.replace(file)
     finally:

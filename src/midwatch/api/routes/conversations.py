@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from midwatch.api.openapi import described
 from midwatch.api.shapes import Rate, Rated, Transcript, Turn, answer, read
 from midwatch.api.visit import Visiting
-from midwatch.records import Pending, Reply
+from midwatch.records import PENDING_KINDS, Pending, Reply
 from midwatch.store.history import Summary
 
 router = APIRouter(prefix="/api/conversations")
@@ -38,7 +38,7 @@ async def read_conversation(
         for number, (row, letter) in enumerate(both, 1)
         if number > after
     ]
-    waiting = await store.ledger.open_waits("approval", "proposal", "selection", conversation=place.id)
+    waiting = await store.ledger.open_waits(*PENDING_KINDS, conversation=place.id)
     return answer(Transcript(id, turns, [Pending.of(row.wait) for row in waiting]))
 
 

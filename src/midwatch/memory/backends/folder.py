@@ -1,15 +1,13 @@
 """Files in a folder, which people may edit too."""
 
-import hashlib
 import os
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from midwatch.config import Config
 from midwatch.memory.backends.base import Backend, Glance
-from midwatch.plumbing.files import locked
+from midwatch.plumbing.files import locked, replace_file
 
 _LOCK = ".memory.lock"
 
@@ -59,15 +57,7 @@ class Folder(Backend):
             file.unlink()
             return True
         file.parent.mkdir(mode=0o700 if self._private else 0o777, parents=True, exist_ok=True)
-        draft = file.with_name(f".{hashlib.sha256(name.encode()).hexdigest()[:16]}.draft")
-        draft.touch(0o600 if self._private else 0o666)
-        with draft.open("wb") as out:
-            out.write(after)
-            out.flush()
-            os.fsync(out.fileno())
-        if before is not None:
-            shutil.copymode(file, draft)
-        draft.replace(file)
+        replace_file(file, after, 0o600 if self._private else 0o666)
         return True
 
     def _resolve(self, path: str) -> str:

@@ -10,21 +10,9 @@ from midwatch.skills.shell.judge import Ruling
 
 # Even where they write, these start no other program and talk to no cluster.
 _LOCAL = {
-    *(
-        "systemctl",
-        "service",
-        "supervisorctl",
-        "journalctl",
-        "sysctl",
-        "kill",
-        "pkill",
-        "killall",
-        "df",
-        "du",
-        "ls",
-    ),
-    *("cat", "head", "tail", "grep", "wc", "jq", "echo", "tee", "rm", "rmdir", "mkdir", "mv", "cp", "ln", "touch"),
-    *("truncate", "chmod", "chown", "chgrp", "gzip", "gunzip", "ping", "dig", "host", "nslookup", "sleep"),
+    *("systemctl", "service", "supervisorctl", "journalctl", "sysctl", "kill", "pkill", "killall", "df", "du"),
+    *("ls", "cat", "head", "tail", "grep", "wc", "jq", "echo", "tee", "rm", "rmdir", "mkdir", "mv", "cp", "ln"),
+    *("touch", "truncate", "chmod", "chown", "chgrp", "gzip", "gunzip", "ping", "dig", "host", "nslookup", "sleep"),
 }
 _NO_CLUSTER = {"context": "", "namespace": "", "verb": ""}
 
