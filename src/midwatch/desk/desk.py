@@ -18,7 +18,7 @@ from midwatch.memory.backends import MEMORY, PROFILES, backend_of
 from midwatch.memory.dates import Moment, seconds
 from midwatch.memory.notes import Notes
 from midwatch.noting import Erased, Note, Query, Recalled
-from midwatch.records import OPERATOR, Conversation, Grant, Principal, when
+from midwatch.records import OPERATOR, PENDING_KINDS, Conversation, Grant, Principal, when
 from midwatch.showing import clip
 from midwatch.store import Store
 from midwatch.store.ledger import CallRow, WaitRow
@@ -141,11 +141,11 @@ class Desk:
     async def approvals(self) -> list[WaitRow]:
         """The open approvals, proposals and selections, the oldest first."""
         await self.settle()
-        return await self.store.ledger.open_waits("approval", "proposal", "selection")
+        return await self.store.ledger.open_waits(*PENDING_KINDS)
 
     async def approval(self, id: str) -> WaitRow:
         """One approval, proposal or selection, open or closed."""
-        row = await self.store.ledger.wait(id, "approval", "proposal", "selection")
+        row = await self.store.ledger.wait(id, *PENDING_KINDS)
         if not row:
             raise MidwatchError(
                 "APPROVAL_UNKNOWN", f'There is no approval "{id}".', "See `midwatch approvals list`."
