@@ -27,6 +27,10 @@ def park(midwatch, tool="ops__restart", input=CHECKOUT):
     return result.json["pending"][0]
 
 
+def test_help_cuts_no_summary_short(midwatch):
+    assert "all that was derived from it." in " ".join(midwatch("memory", "--help").out.split())
+
+
 def test_help_imports_no_heavy_library():
     command = [sys.executable, "-X", "importtime", "-m", "midwatch", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)

@@ -42,6 +42,7 @@ def command_line(words: Collection[str] | None = None) -> TyperGroup:
     for command in top.commands.values():
         for each in (command, *(command.commands.values() if isinstance(command, TyperGroup) else ())):
             each.params += shared
+            each.short_help = each.get_short_help_str(200)  # so that a list wraps it, and does not cut it off
     return top
 
 
