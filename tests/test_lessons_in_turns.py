@@ -7,6 +7,7 @@ import time
 import pytest
 from support.command import status
 from support.project import SKILL_HEAD, told, until
+from support.servers import eventually
 
 import midwatch
 from midwatch import events as e
@@ -344,9 +345,10 @@ def test_chat_reflects_while_a_person_types(project, serve, terminal):
             return await until(agent.desk.learning.lessons.find)
 
     asyncio.run(earlier())
-    serve(drawn(LESSON))
+    server = serve(drawn(LESSON))
     child = terminal("midwatch chat")
     child.expect_exact("you>")
+    eventually(lambda: server.requests)  # it has yet to import the SDK, which is slow on a busy machine
     assert [it.text for it in asyncio.run(learned())] == [LESSON]
     child.send("q\r")
     assert status(child) == 0

@@ -3,7 +3,7 @@
 import asyncio
 import signal
 import time
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 
 import psycopg
 import pytest
@@ -14,6 +14,7 @@ from support.replicas import Cable, Replica, own_folder
 
 from midwatch import MidwatchError
 from midwatch import events as e
+from midwatch.models import anthropic  # noqa: F401, or a peer spends the time of a takeover on this import
 from midwatch.runner import worker
 from midwatch.store import open_store
 from midwatch.store import postgres as sessions
@@ -71,9 +72,11 @@ async def test_a_frozen_replicas_turn_moves_on_and_it_records_nothing_when_it_wa
         return call("ops__ping", service="by-the-sleeper")
 
     model.lines = [late]
-    async with Replica(project) as frozen, peer(project) as other:
+    async with Replica(project) as frozen, AsyncExitStack() as later:
+        await frozen.url()
         asking = asyncio.create_task(frozen.chat("ping web"))
         await asyncio.wait_for(asked.wait(), 60)
+        other = await later.enter_async_context(peer(project))  # any sooner, and it might be the one that asks
         await until(lambda: other.desk.store.journal.replies("c"))
         frozen.process.send_signal(signal.SIGCONT)
         assert (await asking)["text"] == "Done."
