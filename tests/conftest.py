@@ -1,17 +1,21 @@
 import gc
 import os
 import sqlite3
+import sys
 from contextlib import closing, nullcontext
 from pathlib import Path
 
 import pytest
 from support.command import midwatch, serve, terminal  # noqa: F401
 from support.kubernetes import kubernetes, kubernetes_controllers, namespace  # noqa: F401
+from support.once import worked_out_once  # noqa: F401
 from support.postgres import databases, migrated_url, postgres_server, postgres_url  # noqa: F401
+from support.preloading import Preloader
 from support.project import Clock, Project
 from support.prometheus import monitoring  # noqa: F401
 from support.reader import reader  # noqa: F401
 
+from midwatch.collector import YOUNG_OBJECTS, without_collection
 from midwatch.store import migrations
 
 # The embedding model is fetched once, and not into each test's own home.
@@ -22,6 +26,7 @@ PROVIDER_VARIABLES = ("ANTHROPIC_", "OPENAI_", "OLLAMA_", "AWS_", "LLM_", "KUBEC
 
 def pytest_addoption(parser):
     parser.addoption("--postgres", action="store_true", help="Put the project of every test on PostgreSQL.")
+    parser.addoption("--preload", action="store_true", help="Fork the tests' processes. See support/preloading.py.")
 
 
 def pytest_configure(config):
@@ -67,8 +72,28 @@ def project(tmp_path, clock):
     return Project(tmp_path / "project", clock)
 
 
-def pytest_collection_finish():
-    gc.freeze()  # or each full collection walks every module again
+@pytest.hookimpl(wrapper=True)
+def pytest_collection(session):
+    config = session.config
+    runs_tests = not config.pluginmanager.has_plugin("dsession")
+    if preloader := runs_tests and config.getoption("--preload") and sys.platform == "linux" and Preloader():
+        config.add_cleanup(preloader.close)
+    with without_collection():
+        collected = yield
+        gc.freeze()  # or each full collection walks every module again
+    gc.set_threshold(YOUNG_OBJECTS)
+    if preloader:
+        preloader.take_over()
+    return collected
+
+
+@pytest.fixture(scope="module", autouse=True)
+def short_collections():
+    """What earlier files left alive is not walked again. That stopped all threads for longer than a fake waits."""
+    gc.collect()
+    gc.freeze()
+    yield
+    gc.collect()  # so that what a file left unclosed fails that file, and no test after it
 
 
 @pytest.fixture(scope="session")

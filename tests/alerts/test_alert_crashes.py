@@ -4,17 +4,17 @@ import asyncio
 import itertools
 import multiprocessing
 import signal
+from pathlib import Path
 
 from support import crashing_alert
 from support.drivers.slack import SocketDriver
 from support.project import Clock, Project
 
-PRELOADED = ["midwatch.host", "midwatch.channels.slack", "midwatch.testing", "alembic.command", "pytest"]
 
-
-async def test_a_kill_at_any_commit_loses_no_alert_and_doubles_no_thread(tmp_path):
+async def test_a_kill_at_any_commit_loses_no_alert_and_doubles_no_thread(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))  # the fork server is not given sys.path
     processes = multiprocessing.get_context("forkserver")
-    processes.set_forkserver_preload(PRELOADED)
+    processes.set_forkserver_preload([crashing_alert.__name__, "midwatch.channels.slack"])
     for commit in itertools.count():
         async with SocketDriver() as slack:
             project = Project(tmp_path / str(commit), Clock())

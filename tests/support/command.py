@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import sys
 import tempfile
 from contextlib import ExitStack
@@ -62,15 +63,18 @@ def serve(project):
 
 @pytest.fixture
 def terminal(project):
-    """Starts a shell command line on a terminal, in the project's folder."""
+    """Starts a command or a pipeline on a terminal, in the project's folder."""
     with ExitStack() as stack:
 
         def spawn(line):
-            line = line.replace("midwatch", f"exec {sys.executable} -m midwatch", 1)
+            if " | " in line:
+                words = ["/bin/sh", "-c", line.replace("midwatch", f"exec {sys.executable} -m midwatch", 1)]
+            else:
+                words = [sys.executable, "-m", *shlex.split(line)]
             env = {**os.environ, "TERM": "xterm", "NO_COLOR": "1"}
             child = pexpect.spawn(
-                "/bin/sh",
-                ["-c", line],
+                words[0],
+                words[1:],
                 cwd=project.folder,
                 env=env,
                 encoding="utf-8",
