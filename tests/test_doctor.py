@@ -3,10 +3,12 @@
 import asyncio
 import sys
 import time
+from types import SimpleNamespace
 
 import pytest
 
-from midwatch.doctor import Check, rounds
+from midwatch.app import open_desk
+from midwatch.doctor import Check, rounds, work
 from midwatch.store.jobs import ADVANCE
 from midwatch.testing.server import HttpError
 
@@ -125,16 +127,43 @@ def test_a_mithai_project_that_promotes_shell_commands_is_not_told_that_it_does_
     assert "offers to stop asking" not in str(found(midwatch, "note"))
 
 
-async def test_a_machine_that_is_slow_to_import_is_not_taken_for_a_server_that_hangs(monkeypatch):
-    monkeypatch.setattr(rounds, "LOADING_SECONDS", 0)
+def loading(monkeypatch, looks):
+    """A part that imports for so many looks, and then asks a server that never answers."""
+    monkeypatch.setattr(rounds, "LOOK_SECONDS", 0.05)
 
-    async def slow(part):
-        for number in range(3):
+    async def work(part):
+        yield Check("config", "ok", "It loads.")
+        for number in range(looks):
             monkeypatch.setitem(sys.modules, f"large_library_{number}", sys)
-            time.sleep(0.1)
+            time.sleep(0.06)
             await asyncio.sleep(0.001)
         part.start("mute", "a server", lambda _: asyncio.Event().wait())
-        yield Check("model", "ok", "It answers.")
 
-    found = await rounds.within(0.1, "model", "the model", slow)
-    assert [(it.name, it.code) for it in found] == [("mute", "CHECK_TIMEOUT"), ("model", None)]
+    return work
+
+
+async def test_the_deadline_holds_on_a_slow_machine_and_nothing_is_called_broken(monkeypatch):
+    found = await rounds.within(rounds.Limit(time.monotonic() + 0.2), "model", "it", loading(monkeypatch, 1000))
+    assert [(it.status, it.code) for it in found] == [("ok", None), ("warning", "CHECK_NO_TIME")]
+
+
+async def test_a_time_that_the_user_gives_does_not_go_to_loading(monkeypatch):
+    found = await rounds.within(rounds.Limit(time.monotonic() + 60, 0.2), "model", "it", loading(monkeypatch, 6))
+    assert [(it.name, it.code) for it in found] == [("config", None), ("mute", "CHECK_TIMEOUT")]
+
+
+def test_the_time_counts_from_the_start_of_the_command(midwatch, monkeypatch):
+    monkeypatch.setattr("midwatch.cli.time", SimpleNamespace(monotonic=lambda: time.monotonic() - 1000))
+    result = midwatch("doctor")
+    assert result.status == 0 and result.out.endswith("No problems. 1 check had no time.\n")
+
+
+async def test_a_turn_that_has_just_ended_or_waits_to_be_tried_again_is_not_unfinished(project, monkeypatch):
+    async with open_desk(project.config, clock=project.clock) as desk:
+        jobs = desk.store.jobs
+        for key in ("ends", "left", "retried"):
+            await jobs.add(ADVANCE, key, desk.clock() - 5)
+        found = {job.key: job for job in await jobs.of_kind(ADVANCE)}
+        await jobs.update(found["retried"], failures=1, due_at=desk.clock() + 1)
+        monkeypatch.setattr(work, "asyncio", SimpleNamespace(sleep=lambda _: jobs.finish(found["ends"])))
+        assert [it.message.split()[1] async for it in work.unfinished(desk)] == ["left"]

@@ -12,7 +12,7 @@ from midwatch.config import Config
 from midwatch.desk import Desk, open_desk
 from midwatch.errors import MidwatchError
 from midwatch.models.choice import describe_model
-from midwatch.showing import MARKS, dollars, spent, table
+from midwatch.showing import MARKS, counted, dollars, spent, table
 from midwatch.tools.toolbox import skill_folders
 
 T = TypeVar("T")
@@ -37,12 +37,12 @@ class _Daemons(ThreadPoolExecutor):
         return future
 
 
-async def doctor(terminal: Terminal, seconds: float | None = None) -> int:
+async def doctor(terminal: Terminal, seconds: float | None = None, began: float | None = None) -> int:
     from midwatch.doctor import examine  # `status` and a chat should not wait for it
 
     asyncio.get_running_loop().set_default_executor(_Daemons())
     checks = []
-    async for check in examine(terminal.config_file, terminal.agent, seconds):
+    async for check in examine(terminal.config_file, terminal.agent, seconds, began):
         checks.append(check)
         if not terminal.json:
             text = check.message + f" [{check.code}]" * bool(check.code) + f"\nFix: {check.fix}" * bool(check.fix)
@@ -51,7 +51,9 @@ async def doctor(terminal: Terminal, seconds: float | None = None) -> int:
     if terminal.json:
         terminal.emit(checks)
     else:
-        terminal.say("", f"{problems or 'No'} problem{'' if problems == 1 else 's'}.")
+        unmade = sum(check.code == "CHECK_NO_TIME" for check in checks)
+        caveat = f" {counted(unmade, 'check')} had no time." * bool(unmade)
+        terminal.say("", f"{problems or 'No'} problem{'' if problems == 1 else 's'}.{caveat}")
     return FAILED if problems else OK
 
 

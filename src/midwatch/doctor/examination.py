@@ -1,6 +1,7 @@
 """Which checks there are, and what each must wait for."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from functools import partial
 
@@ -10,20 +11,27 @@ from midwatch.config import Config
 from midwatch.desk import exported, load_project, open_desk
 from midwatch.doctor import accounts, alerts, channels, files, memory, mithai, models, serving, tools, work
 from midwatch.doctor.check import Check, warnings
-from midwatch.doctor.rounds import Part, within
+from midwatch.doctor.rounds import Limit, Part, within
 from midwatch.secrets import Redactor
 
-SECONDS = 7.0
-"""With starting and closing, that keeps the command within ten."""
+SECONDS = 8.3
+"""From the command's start. With closing and the interpreter's own start and end, that keeps it within ten."""
+LOADING_SECONDS = 10
+"""The most that loading may add to a time that the user gives."""
 
 
 async def examine(
-    path: str | None = None, agent: str | None = None, seconds: float | None = None
+    path: str | None = None, agent: str | None = None, seconds: float | None = None, began: float | None = None
 ) -> AsyncIterator[Check]:
-    """The findings for one agent or all. A part that fails or hangs does not hide the others."""
+    """The findings for one agent or all. A part that fails or hangs does not hide the others.
+
+    They come `SECONDS` after `began` on the monotonic clock, or else once answers were awaited for `seconds`.
+    """
+    now = time.monotonic()
+    limit = Limit(now + seconds + LOADING_SECONDS, seconds) if seconds else Limit((began or now) + SECONDS)
     redactors: list[Redactor] = []
     project = partial(_project, path, agent, redactors)
-    for check in await within(seconds or SECONDS, "config", "the config and the skills that it loads", project):
+    for check in await within(limit, "config", "the config and the skills that it loads", project):
         for redactor in redactors:
             check = replace(check, message=redactor.text(check.message), fix=redactor.text(check.fix))
         yield check
@@ -67,6 +75,7 @@ async def _stored(config: Config, place: str, part: Part) -> AsyncIterator[Check
     part.start("memory", "the memory's backend", lambda _: memory.examine(desk))
     part.start("learning", place, lambda _: memory.learning(desk))
     part.start("jobs", place, lambda _: work.left_over(desk))
+    part.start("turns", place, lambda _: work.unfinished(desk))
     part.start("schedules", place, lambda _: work.schedules(desk))
     part.start("server", "`midwatch run`", lambda _: serving.examine(desk))
 

@@ -55,6 +55,7 @@ async def telemetry(config: Config) -> AsyncIterator[Check]:
 
 async def fetch(url: str, proxied: bool = True) -> bytes | str:
     """The start of any answer to a GET with no credentials, or why there is none."""
+    await asyncio.to_thread(import_module, "aiohttp")
     import aiohttp
 
     try:

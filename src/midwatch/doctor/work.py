@@ -9,16 +9,13 @@ from midwatch.doctor.check import Check
 from midwatch.engine.limits import out_of_money
 from midwatch.intake import HANDOVER_SECONDS
 from midwatch.records import when
+from midwatch.runner.runner import POLL_SECONDS
 from midwatch.showing import dollars
 from midwatch.store.jobs import ADVANCE, Job
 from midwatch.store.schedules import Schedules
 from midwatch.timetable.entries import last_status
 
 LATE_SECONDS = 120
-
-
-async def _unattended(desk: Desk) -> list[Job]:
-    return [job for job in await desk.store.jobs.of_kind(ADVANCE) if not await desk.store.holds.is_held(job.key)]
 
 
 async def left_over(desk: Desk) -> AsyncIterator[Check]:
@@ -29,22 +26,12 @@ async def left_over(desk: Desk) -> AsyncIterator[Check]:
         yield Check("calls", "problem", cause, fix, "CALL_UNCERTAIN")
     if pause := await store.pauses.in_force():
         yield Check("pause", "warning", f"{pause.by} has paused all writes.", "`midwatch resume`", "PAUSED")
-    aside = await store.jobs.set_aside()
-    for job in aside:
+    for job in await store.jobs.set_aside():
         cause = f"The job {job.kind} {job.key} is set aside. {job.error}"
         yield Check("jobs", "problem", cause, "Remove the cause, then run `midwatch recover`.", "JOB_SET_ASIDE")
     for kind, job in {job.kind: job for job in await store.jobs.failing()}.items():
         cause = f"The job {kind} {job.key} keeps failing. {job.error or ''}".strip()
         yield Check("jobs", "warning", cause, "Remove the cause. It is tried again by itself.", "JOB_FAILING")
-    unattended = await _unattended(desk)
-    if any(job.due_at > desk.clock() for job in unattended):  # whoever has just accepted it may be about to begin
-        await asyncio.sleep(HANDOVER_SECONDS)
-        unattended = [job for job in await _unattended(desk) if job in unattended]
-    for job in unattended:
-        if job not in aside and job.due_at <= desk.clock() + HANDOVER_SECONDS:
-            cause = f"Conversation {job.key} has a turn that no process is working on."
-            fix = f"`midwatch recover` finishes it; `midwatch cancel {shlex.quote(job.key)}` drops it."
-            yield Check("turns", "problem", cause, fix, "TURN_UNFINISHED")
     if waiting := await desk.approvals():
         yield Check("approvals", "note", f"{len(waiting)} waiting for a decision.", "`midwatch approvals list`")
     if (spent := (await store.history.usage_on_day(desk.clock())).cost) >= limits.day_usd:
@@ -52,6 +39,26 @@ async def left_over(desk: Desk) -> AsyncIterator[Check]:
         yield Check("spend", "problem", "No model is asked for now.", failure.message, failure.code)
     else:
         yield Check("spend", "ok", f"{dollars(spent)} of today's {dollars(limits.day_usd)}")
+
+
+async def unfinished(desk: Desk) -> AsyncIterator[Check]:
+    """It looks twice: a turn may have just ended, or be about to be taken up."""
+    if not (suspects := await _unattended(desk)):
+        return
+    await asyncio.sleep(HANDOVER_SECONDS + POLL_SECONDS)
+    for job in sorted(await _unattended(desk), key=lambda it: it.due_at):
+        if job in suspects:
+            cause = f"Conversation {job.key} has a turn that no process is working on."
+            fix = f"`midwatch recover` finishes it; `midwatch cancel {shlex.quote(job.key)}` drops it."
+            yield Check("turns", "problem", cause, fix, "TURN_UNFINISHED")
+
+
+async def _unattended(desk: Desk) -> set[Job]:
+    """One that is set aside, or waits to be tried again, is told as that."""
+    jobs, now = desk.store.jobs, desk.clock()
+    owed = {*await jobs.of_kind(ADVANCE)} - {*await jobs.set_aside()}
+    ready = (job for job in owed if not (job.failures and job.due_at > now))
+    return {job for job in ready if not await desk.store.holds.is_held(job.key)}
 
 
 async def schedules(desk: Desk) -> AsyncIterator[Check]:

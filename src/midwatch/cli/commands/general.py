@@ -124,7 +124,8 @@ def init(
 def doctor(
     ctx: Context,
     timeout: Annotated[
-        float | None, Option(metavar="SECONDS", min=0.1, help="How long to wait for answers. 7 by default.")
+        float | None,
+        Option(metavar="SECONDS", min=0.1, help="How long to wait for answers. Default: end within 10 s."),
     ] = None,
     json: Json = False,
 ) -> None:
@@ -132,7 +133,7 @@ def doctor(
 
     Sends the model, and any fallback, one tiny request. Exit 1 on a problem.
     """
-    invoke(ctx, json).run(work.health.doctor, timeout)
+    invoke(ctx, json).run(work.health.doctor, timeout, ctx.obj)
 
 
 @root.command()
