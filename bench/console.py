@@ -2,9 +2,9 @@
 
     python bench/console.py [--conversations 100000] [--url postgresql://...]
 
-The model is scripted. A few conversations are real, one of them long, as are the open approvals. The rest are
-written straight into the tables that pages list from, with two turns each and the start of a journal. One in five
-has a call that was approved. The times include the client, which runs in this process.
+The model is scripted. The open approvals and a few conversations are real, among them one of 100 turns and one
+of 500. The rest are written straight into the tables that pages list from, with two turns each and the start of a
+journal. One in five has a call that was approved. The times include the client, which runs in this process.
 """
 
 import argparse
@@ -30,7 +30,7 @@ from midwatch.store import schema
 from midwatch.store.keys import Key, Keys
 from midwatch.testing import ScriptedModel, call
 
-TARGET_MS, TRIES, OPEN, LONG = 100, 7, 100, 100
+TARGET_MS, TRIES, OPEN, LONG = 100, 7, 100, (100, 500)
 SKILL = """
 from midwatch import tool
 
@@ -44,6 +44,13 @@ def restart(service: str):
     "Restart a service."
     return "restarted"
 """
+ANSWER = """**checkout** is ready, with %d requests a second. Its error rate has been flat since the last rollout.
+
+- 3 of 3 pods of `checkout-7d9f` are ready, and none has restarted in the last hour
+- p95 latency is 180 ms, which is usual for this time of day
+- the database pool has 12 of 50 connections in use
+
+Nothing needs doing now."""
 WORDS = ["the", "pod", "checkout", "restarting", "latency", "memory", *(f"word{n}" for n in range(30_000))]
 WEIGHTS = list(accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
 
@@ -82,20 +89,32 @@ def fill(connection, count, now):
 
 
 def answer(request):
-    return "It is **ready**." if request.messages[-1].results else call("ops__status", service="checkout")
+    return (
+        ANSWER % len(request.messages) if request.messages[-1].results else call("ops__status", service="checkout")
+    )
 
 
 async def timed(session, url):
-    """The median, in ms of the clock and of CPU, and the page."""
+    """In ms: the median by the clock, that of CPU, and the first. Then the page."""
     walls, cpus = [], []
     for _ in range(TRIES):
+        await idle()
         began = time.perf_counter(), time.process_time()
         async with session.get(url, allow_redirects=False) as response:
             html = await response.text()
         assert response.status == 200, (url, response.status)
         walls.append(time.perf_counter() - began[0])
         cpus.append(time.process_time() - began[1])
-    return statistics.median(walls) * 1000, statistics.median(cpus) * 1000, html
+    return statistics.median(walls) * 1000, statistics.median(cpus) * 1000, walls[0] * 1000, html
+
+
+async def idle():
+    """Until what a page has left to do in the background is done."""
+    while True:
+        began = time.process_time()
+        await asyncio.sleep(0.03)
+        if time.process_time() - began < 0.003:
+            return
 
 
 async def measure(running, count):
@@ -104,18 +123,21 @@ async def measure(running, count):
     began = time.perf_counter()
     await agent.desk.store.database.write(lambda connection: fill(connection, count, time.time()))
     print(f"{count:,} conversations were written in {time.perf_counter() - began:.0f} s")
-    for n in range(LONG):
-        await agent.chat(f"how is checkout, for time number {n}?", "long")
+    for length in LONG:
+        for n in range(length):
+            await agent.chat(f"how is checkout, for time number {n}?", f"long{length}")
     for n in range(OPEN):
         waiting = (await agent.invoke("ops__restart", {"service": f"s{n}"})).pending[0].id
     await Keys(agent.desk.store.database).issue(Key("bot", "bot", "chat", 0, requests_per_minute=10**6))
 
     lists = ["/", "/conversations", f"/conversations?before={time.time() - count * 150}&last=c", "/chat"]
     lists += [
-        f"/conversations?q={it}" for it in ("the", "checkout+latency", "word29999", "wor", "absent", "pod&skip=900")
+        f"/conversations?q={it}"
+        for it in ("the", "checkout+latency", "word29999", "wor", "wor+word29999", "absent", "pod&skip=900")
     ]
-    singles = [f"/conversations/{id}{why}" for id in ("real", "long") for why in ("", "?why=-1")]
-    singles += ["/chat/long", f"/approvals/{waiting}"]
+    talks = ("real", *(f"long{length}" for length in LONG))
+    singles = [f"/conversations/{id}{why}" for id in talks for why in ("", "?why=-1")]
+    singles += [f"/conversations/{talks[-1]}?before=2000", f"/chat/{talks[-1]}", f"/approvals/{waiting}"]
     for key, paths in (
         (None, [*lists, *singles, *(it.path for it in SECTIONS if it.path not in lists)]),
         ("bot", lists),
@@ -128,11 +150,11 @@ async def measure(running, count):
             if not key:
                 spent = time.perf_counter() - began[0], time.process_time() - began[1]
                 print("The first search had read all the history after {:.1f} s ({:.1f} s of CPU)".format(*spent))
-            print(f"\n    ms  CPU ms  as {'a chat key with half of them' if key else 'the operator'}")
+            print(f"\n    ms  CPU ms  first  as {'a chat key with half of them' if key else 'the operator'}")
             for path in (paths := list(paths)):
-                wall, cpu, html = await timed(session, base + path)
+                wall, cpu, first, html = await timed(session, base + path)
                 slowest = max(slowest, wall)
-                print(f"{wall:6.0f} {cpu:7.0f}  {path}")
+                print(f"{wall:6.0f} {cpu:7.0f} {first:6.0f}  {path}")
                 tabs = re.findall(rf'href="{ROOT}([^"]*)"', "".join(re.findall(r'(?s)class="tabs".*?</nav>', html)))
                 paths += [it for it in map(unescape, tabs) if it not in paths]
     return slowest

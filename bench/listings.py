@@ -12,6 +12,7 @@ from pathlib import Path
 
 import aiohttp
 import yaml
+from console import idle
 from msgspec.structs import asdict
 
 from midwatch import app
@@ -27,7 +28,10 @@ from midwatch.timetable import Timetable, Wish
 
 TOKEN = "a-token-for-this-benchmark"
 LESSONS, NOTES, WRITES, FILES, TOOLS, FEW = 10_000, 10_000, 20_000, 1000, 1000, 500
-API = "sessions sessions?q=checkout sessions?q=nowhere approvals stats memory skills config"
+API = (
+    "sessions sessions?q=checkout sessions?q=nowhere sessions?q=ool+7+of sessions?q=zq approvals stats memory"
+    " skills config"
+)
 PAGES = (
     "memory memory/history memory/history?page=500 memory/file?name=notes/7.md memory/notes memory/notes?q=pool"
     " lessons lessons?page=300 lessons?status=retired lessons?q=pool lessons/les_7 lessons/proposals"
@@ -135,6 +139,7 @@ def project(folder: Path) -> Path:
 async def measure(client: aiohttp.ClientSession, url: str, path: str) -> None:
     taken = []
     for _ in range(8):
+        await idle()
         wall, cpu = time.perf_counter(), time.process_time()
         async with client.get(url + path, allow_redirects=False) as answer:
             assert await answer.read() and answer.status == 200, path

@@ -9,8 +9,10 @@ from support.api import echo
 from support.console import console, in_browser, tab
 from support.project import until
 
+from midwatch.console import thread
 from midwatch.messages import Completion, Text, Usage
 from midwatch.progress import Token
+from midwatch.store import passages
 from midwatch.testing import ScriptedModel, call
 
 MARKUP = (
@@ -113,6 +115,73 @@ async def test_older_pages_leave_out_none_of_those_of_one_instant(project, monke
                 titles += re.findall(r'class="line">question (\d)', html)
                 path = next((unescape(it) for it in re.findall(r'"/console([^"]*)" rel="next"', html)), None)
             assert sorted(titles) == list("01234")
+
+
+def steps(html):
+    return re.findall(r'(?s)<li id="step-.*?\n  </li>', html)
+
+
+async def test_the_pages_of_a_long_conversation_hold_just_what_one_page_would(project, monkeypatch):
+    project.skill("kiln", booking.SKILL)
+
+    def answer(request):
+        if not (words := re.fullmatch(r"(ops__\w+) (\w+)", getattr(request.messages[-1].parts[-1], "text", ""))):
+            return "**Noted.**"
+        return ["Looking.", call("render_table", rows=[{"a": 1}]), call(words[1], service=words[2])]
+
+    async with console(project, ScriptedModel(then=answer)) as operator:
+        agent = operator.agent
+        await agent.chat("forgotten", "c")
+        await agent.forget(conversation="c")
+        for service in "ab":
+            await agent.chat(f"ops__restart {service}", "c")
+        await agent.invoke("kiln__slots", {}, "c")
+        waits = {it.wait.call.input.get("service"): it.wait.id for it in await agent.desk.approvals()}
+        for words in ("hi", "ops__status a", "ops__status broken", "hi"):
+            await agent.chat(words, "c")
+        await agent.approve(waits["a"])
+        await agent.select(waits[None], "south")
+        await agent.chat("hi", "c")
+        await agent.deny(waits["b"])
+        for words in ("ops__restart c", "hi", "cancel", "cancel", "hi", "hi", "hi"):
+            await agent.chat(words, "c")
+        monkeypatch.setattr(thread, "ITEMS", 1000)
+        whole = (await operator.get("/conversations/c")).html
+        assert len(steps(whole)) > 40 and "forgotten" not in whole and 'rel="prev"' not in whole
+        for size, guess in ((3, 1), (7, 6)):
+            monkeypatch.setattr(thread, "ITEMS", size)
+            monkeypatch.setattr(thread, "EVENTS_AN_ITEM", guess)
+            path, paged = "/conversations/c", []
+            while path:
+                html = (await operator.get(path)).html
+                assert 0 < len(steps(html)) <= size and "ops__restart a</h1>" in html
+                paged[:0], path = steps(html), "".join(re.findall(r'"/console([^"#]*)#later" rel="prev"', html))
+            assert paged == steps(whole)
+        table = re.findall(r'"/console([^"]*)" download', whole)[-1]
+        assert (await operator.get(unescape(table))).html.startswith("\ufeffa")
+
+        # What is kept of the journal for Explain goes on with it.
+        about = re.findall(r'"/console([^"]*about=[^"]*)"', whole)[0]
+        assert "Turn 1 of 14" in (await operator.get(about)).text
+        await agent.chat("hello", "c")
+        assert "Turn 15 of 15" in (await operator.get("/conversations/c", why=-1)).text
+        await agent.forget(conversation="c")
+        assert (await operator.get(about)).refusal == (404, "TURN_UNKNOWN")
+
+
+async def test_a_page_reads_no_more_of_a_longer_conversation(project, monkeypatch):
+    monkeypatch.setattr(thread, "ITEMS", 2)
+    read, decode = [], passages.from_rows
+    monkeypatch.setattr(passages, "from_rows", lambda tail, rows: read.append(len(rows)) or decode(tail, rows))
+    async with console(project, ScriptedModel(then="Noted.")) as operator:
+        counts = []
+        for _ in range(2):
+            for _ in range(8):
+                await operator.agent.chat("hi", "c")
+            read.clear()
+            await operator.get("/chat/c")
+            counts.append(sum(read))
+    assert 0 < counts[0] == counts[1] < 50
 
 
 async def test_the_overview_leads_to_an_incident_its_cost_and_its_explanation(project):

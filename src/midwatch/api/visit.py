@@ -20,6 +20,7 @@ from midwatch.desk import Desk
 from midwatch.errors import MidwatchError, suggest
 from midwatch.records import UNLINKED, Conversation, Render, Reply
 from midwatch.store.ledger import WaitRow
+from midwatch.store.passages import Passages
 
 
 @dataclass(frozen=True)
@@ -100,8 +101,8 @@ class Visit:
 
     async def render(self, conversation: str, turn: int, number: int) -> Render:
         """A table or chart of a reply. Both count from 1."""
-        letters = await self.desk.store.journal.replies((await self.conversation(conversation)).id)
-        if 0 < turn <= len(letters) and 0 < number <= len(renders := letters[turn - 1].reply.renders):
+        reply = await Passages(self.desk.store).reply((await self.conversation(conversation)).id, turn)
+        if reply and 0 < number <= len(renders := reply.renders):
             return renders[number - 1]
         raise MidwatchError("NOT_FOUND", "That reply has no such table or chart.", "Count from 1.")
 

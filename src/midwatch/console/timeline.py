@@ -1,13 +1,15 @@
 """A journal as the things that a person follows: messages, calls, decisions and replies."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
 from midwatch import events as e
-from midwatch.explain.turns import turns
-from midwatch.messages import Message, Usage
+from midwatch.explain.turns import Sorter, Turn
+from midwatch.messages import Message
 from midwatch.records import Call, Outcome, Reply, Verdict
+from midwatch.store.passages import Passage
 
 _DECISIONS = {"expired": "Nobody decided in time", "withdrawn": "The request was withdrawn"}
 
@@ -43,6 +45,12 @@ class Called:
     status: str = "waiting"
     held: bool | None = None
 
+    @property
+    def settled(self) -> bool:
+        """No later event changes it."""
+        checking = self.outcome and self.outcome.check and self.held is None
+        return not (checking or self.status in ("waiting", "running", "uncertain"))
+
 
 @dataclass
 class Remark:
@@ -62,8 +70,8 @@ class Answer:
     """Without what a thought has just said."""
     number: int
     """Among the replies, from 1."""
-    turn: int | None
-    """As `explain` counts."""
+    turn: str | None
+    """The key of the message that it follows from."""
     seconds: float | None
 
 
@@ -72,10 +80,17 @@ Item = Asked | Thought | Called | Remark | Answer
 
 @dataclass
 class Timeline:
-    items: list[Item] = field(default_factory=list)
-    usage: Usage = field(default_factory=Usage)
-    turns: int = 0
-    working: bool = False
+    """Of a passage. Items are exact from `sound` on, and a call is as the passage leaves it."""
+
+    items: dict[int, Item] = field(default_factory=dict)
+    """By their places in the journal, in order."""
+    sound: float = 0
+    """What comes before this place may depend on events that the passage lacks."""
+    turns: list[Turn] = field(default_factory=list)
+    unbilled: float = 0
+    """Dollars spent since the last reply."""
+    _places: dict[str, int] = field(default_factory=dict)
+    _heard_keys: set[str] = field(default_factory=set)
     _calls: dict[str, Called] = field(default_factory=dict)
     _options: dict[str, str] = field(default_factory=dict)
     _thought: str = ""
@@ -83,26 +98,44 @@ class Timeline:
     _replies: int = 0
 
     @classmethod
-    def of(cls, entries: Sequence[e.Entry]) -> "Timeline":
-        every = turns(entries)
-        numbers = {id(entry): number for number, turn in enumerate(every, 1) for entry in turn.entries}
-        timeline = cls(turns=len(every), working=any(turn.open for turn in every))
-        for entry in entries:
-            if item := timeline._take(entry.at, entry.event, numbers.get(id(entry))):
-                timeline.items.append(item)
+    def of(cls, passage: Passage, unheard: Sequence[e.Entry], until: float) -> "Timeline":
+        """What follows the place `until` only tells how earlier calls went on."""
+        timeline, sorter = cls(sound=0 if passage.opens else math.inf, _replies=passage.replies), Sorter()
+        for place, entry in enumerate([*passage.entries, *unheard], passage.after + 1):
+            turn = sorter.take(entry)
+            if not turn and isinstance(entry.event, e.Replied):  # to a message that was cancelled in the queue
+                turn = next(filter(None, map(sorter.by_key.get, entry.event.keys)), None)
+            if not passage.opens and place <= until:
+                timeline._weigh(place, entry.event, turn)
+            if item := timeline._take(place, entry.at, entry.event, turn.key if turn else None):
+                timeline.items[place] = item
+        timeline.turns = sorter.turns(())
         return timeline
 
-    def _take(self, at: float, event: e.Event, turn: int | None) -> Item | None:
+    def _weigh(self, place: int, event: e.Event, turn: Turn | None) -> None:
+        """An event whose turn began before the passage leaves all in doubt, up to the next reply."""
         match event:
-            case e.Heard(_, input):
+            case e.Replied(keys=keys) if self.sound == math.inf or not self._heard_keys.issuperset(keys):
+                self.sound = place + 1
+            case e.Heard(input=e.Voted() | e.Chose() | e.Resolved() | e.Shown() | e.ReturnedLate()) if not turn:
+                self.sound = math.inf
+            case e.Replied() | e.Heard() | e.Held() | e.Noticed():
+                pass
+            case _ if not turn:
+                self.sound = math.inf
+
+    def _take(self, place: int, at: float, event: e.Event, turn: str | None) -> Item | None:
+        match event:
+            case e.Heard(key, input):
+                self._heard_keys.add(key)
                 return self._heard(at, input)
             case e.TurnStarted() | e.TurnResumed() | e.CheckBegan():
                 self._began = at
             case e.Spent(usage=usage):
-                self.usage += usage
+                self.unbilled += usage.cost
             case e.Answered(completion) if (message := Message("assistant", completion.parts)).uses:
                 self._thought = message.text
-                spoken = next((it for it in reversed(self.items) if not isinstance(it, Called)), None)
+                spoken = next((it for it in reversed(self.items.values()) if not isinstance(it, Called)), None)
                 return Thought(at, message.text, not isinstance(spoken, Thought)) if message.text.strip() else None
             case e.EpochStarted(reason="compaction"):
                 return Remark(at, "memory", "Earlier messages were summarised for the model")
@@ -110,8 +143,8 @@ class Timeline:
                 self._options |= {option.id: option.label for option in wait.choice.options}
             case e.WaitClosed(id, decision="approved") if called := self._calls.get(id):
                 # It moves below its approval, or it would seem to have run before that.
-                place = next(n for n in reversed(range(len(self.items))) if self.items[n] is called)
-                self.items[place] = Remark(called.at, "schedules", f"{called.call.tool} waited for approval")
+                waited = Remark(called.at, "schedules", f"{called.call.tool} waited for approval")
+                self.items[self._places[id]], self._places[id] = waited, place
                 return called
             case e.WaitClosed(decision=decision) if decision in _DECISIONS:
                 return Remark(at, "schedules", _DECISIONS[decision], "warn")
@@ -119,12 +152,12 @@ class Timeline:
                 self._replies += 1
                 text = reply.text.removeprefix(self._thought).strip() if reply.pending else reply.text
                 seconds = None if self._began is None else at - self._began
-                self._thought, self._began = "", None
+                self._thought, self._began, self.unbilled = "", None, 0
                 return Answer(at, reply, text, self._replies, turn, seconds)
             case e.Called(call) | e.Renewed(call):
                 if isinstance(event, e.Renewed) and (old := self._calls.get(str(call.parent))):
                     old.status = "void"
-                self._calls[call.id] = Called(at, call)
+                self._calls[call.id], self._places[call.id] = Called(at, call), place
                 return self._calls[call.id]
             case e.Judged(id) | e.CallStarted(id) | e.CallFinished(id) | e.Checked(id) if id in self._calls:
                 _move(self._calls[id], at, event)

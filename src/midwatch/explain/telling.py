@@ -1,15 +1,14 @@
 """Finds the turn that is asked about, and puts its sections together."""
 
-import asyncio
 import re
 from collections.abc import Iterable
 
-from midwatch import events as e
 from midwatch.desk import Desk
 from midwatch.errors import MidwatchError
 from midwatch.explain import cache, calls, memory, response, spending, tools
+from midwatch.explain.reading import Reading
 from midwatch.explain.records import Explanation, Finding, Section, Topic
-from midwatch.explain.turns import Turn, turns
+from midwatch.explain.turns import Turn
 from midwatch.messages import Usage
 from midwatch.records import Conversation, chat_of
 
@@ -32,32 +31,33 @@ async def explain(desk: Desk, conversation: str | None = None, turn: int = -1) -
     `conversation` may also be a chat's address or a link to a Slack message. With none it is the latest, and the
     ignored messages of every chat are told, so only the operator may leave it out.
     """
-    await desk.settle()
     address = _address(conversation) if conversation else None
     if not (place := await _conversation(desk, address)):
         ignored = await response.ignored(desk, address)
         if not ignored:
             raise _nothing(conversation)
         return Explanation(None, sections=_sections(ignored=ignored))
-
-    every = await asyncio.to_thread(turns, await entries_of(desk, place.id))
-    number = turn if turn > 0 else len(every) + 1 + turn
-    if not 1 <= number <= len(every):
-        fix = f"Name one from 1 to {len(every)}." if every else "What it held was deleted, or nobody has asked yet."
-        raise MidwatchError("TURN_UNKNOWN", f'Conversation "{place.id}" has no such turn.', fix)
-    later = []
-    if number == len(every) and (place.has_cards or not conversation):
-        later = await response.ignored(desk, place.address if conversation else None, every[-1].at)
-    return await _told(desk, place, every[number - 1], number, len(every), later)
+    return await explain_in(desk, place, Reading(desk, place.id), turn, every_chat=not conversation)
 
 
-async def entries_of(desk: Desk, conversation: str) -> list[e.Entry]:
-    """Its journal, and then what its inbox holds that the journal does not have yet."""
-    journal, now = desk.store.journal, desk.clock()
-    unheard = [e.Entry(now, heard) for heard in await journal.unheard(conversation)]
-    entries = await journal.read(conversation)
-    heard = {entry.event.key for entry in entries if isinstance(entry.event, e.Heard)}
-    return entries + [it for it in unheard if isinstance(it.event, e.Heard) and it.event.key not in heard]
+async def explain_in(
+    desk: Desk, place: Conversation, reading: Reading, turn: int | str, every_chat: bool = False
+) -> Explanation:
+    """`turn` is a number, or the key of its message."""
+    await desk.settle()
+    async with reading.turns() as every:
+        if isinstance(turn, str):
+            number = next((number for number, it in enumerate(every, 1) if it.key == turn), 0)
+        else:
+            number = turn if turn > 0 else len(every) + 1 + turn
+        if not 1 <= number <= len(every):
+            gone = "What it held was deleted, or nobody has asked yet."
+            fix = f"Name one from 1 to {len(every)}." if every else gone
+            raise MidwatchError("TURN_UNKNOWN", f'Conversation "{place.id}" has no such turn.', fix)
+        later = []
+        if number == len(every) and (place.has_cards or every_chat):
+            later = await response.ignored(desk, None if every_chat else place.address, every[-1].at)
+        return await _told(desk, place, every[number - 1], number, len(every), later)
 
 
 async def _told(

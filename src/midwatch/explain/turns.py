@@ -73,15 +73,7 @@ class Turn:
         return (entry.event for entry in self.entries if isinstance(entry.event, kind))
 
 
-def turns(entries: Iterable[e.Entry]) -> list[Turn]:
-    """In the order of their messages. One that only chose an option or cancelled is no turn of its own."""
-    sorter = _Sorter()
-    for entry in entries:
-        sorter.take(entry)
-    return list(sorter.by_key.values())
-
-
-class _Sorter:
+class Sorter:
     def __init__(self) -> None:
         self.by_key: dict[str, Turn] = {}
         self._by_id: dict[str, Turn] = {}
@@ -97,10 +89,17 @@ class _Sorter:
         self._answered: Request | None = None
         self._unread: Request | None = None
 
-    def take(self, entry: e.Entry) -> None:
-        event = entry.event
+    def turns(self, entries: Iterable[e.Entry]) -> list[Turn]:
+        """With these entries too, in the order of their messages. One that only chose or cancelled is no turn."""
+        for entry in entries:
+            self.take(entry)
+        return list(self.by_key.values())
+
+    def take(self, entry: e.Entry) -> Turn | None:
+        """Returns the turn that it goes on with."""
+        event, turn = entry.event, None
         if isinstance(event, e.Erased):
-            vars(self).update(vars(_Sorter()))
+            vars(self).update(vars(Sorter()))
         elif turn := self._owner(entry):
             turn.entries.append(entry)
             self._touched = turn
@@ -110,6 +109,7 @@ class _Sorter:
                 self._current, turn.open = None, False
         if not isinstance(event, e.Heard | e.Prefetched):  # which come while a request is under way
             self._mark = entry.at
+        return turn
 
     def _owner(self, entry: e.Entry) -> Turn | None:
         match event := entry.event:

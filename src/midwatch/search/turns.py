@@ -1,68 +1,27 @@
-"""Finds turns by the beginnings of their words. The index is in memory, so a turn pays nothing for it."""
+"""Finds turns by the beginnings of their words."""
 
 import asyncio
-import math
 import re
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import count
 
-import tantivy
 from tantivy import Occur, Query
 
 from midwatch.search import terms
+from midwatch.search.turn_index import Follower, Index
 from midwatch.store import Store
 from midwatch.store.spoken import Place, Spoken, SpokenTurn
 
 PATIENCE_SECONDS = 0.05
-LATE_SECONDS = 300
-"""A turn may be committed this long after its time, or by a replica whose clock is behind."""
 SHORTEST_PREFIX = 3
 MOST_WORDS = 12
-
-
-def _schema() -> tantivy.Schema:
-    builder = tantivy.SchemaBuilder()
-    builder.add_unsigned_field("number", fast=True)
-    builder.add_text_field("audience", tokenizer_name="raw", index_option="basic")
-    builder.add_text_field("text", tokenizer_name="unstemmed", index_option="basic")
-    return builder.build()
-
-
-@dataclass
-class _Index:
-    words: tantivy.Index = field(default_factory=lambda: tantivy.Index(_schema()))
-    places: list[Place] = field(default_factory=list)
-    """In the order of their numbers, which is that of their times."""
-    since: float = -math.inf
-    recent: dict[Place, float] = field(default_factory=dict)
-    """Those from `since` on, which are read again."""
-
-    def __post_init__(self) -> None:
-        self.words.register_tokenizer("unstemmed", terms.UNSTEMMED)
-        self.words.config_reader("manual")
-
-    def catch_up(self, spoken: Spoken) -> None:
-        writer: tantivy.IndexWriter | None = None
-
-        def take(it: SpokenTurn) -> None:
-            nonlocal writer
-            if (place := (it.conversation, it.seq)) not in self.recent:
-                writer, document = writer or self.words.writer(30_000_000, 1), tantivy.Document()
-                document.add_unsigned("number", len(self.places))
-                document.add_text("audience", it.audience)
-                document.add_text(
-                    "text", terms.analysable(f"{it.conversation} {it.asker} {it.question} {it.answer}")
-                )
-                writer.add_document(document)
-                self.places.append(place)
-                self.recent[place] = it.at
-
-        spoken.each(self.since, take)
-        if writer:
-            writer.commit()
-            writer.wait_merging_threads()
-            self.words.reload()
-            self.since = max(self.recent.values()) - LATE_SECONDS
-            self.recent = {place: at for place, at in self.recent.items() if at >= self.since}
+HITS_A_CONVERSATION = 4
+"""A guess, for how many to ask for at first."""
+SAMPLE, WIDE = 50, 2000
+"""A prefix is wide if it begins `WIDE` different words in every `SAMPLE`th turn."""
+MOST_READ = 500
 
 
 @dataclass(frozen=True)
@@ -76,53 +35,77 @@ class Found:
 
 class TurnSearch:
     def __init__(self, store: Store) -> None:
-        self._spoken, self._index = Spoken(store), _Index()
-        self._reading: asyncio.Task[None] | None = None
-        self._whole = False
+        self._spoken, self._follower = Spoken(store), Follower(store, terms.UNSTEMMED, self._spelt)
+        self._indexed, self._sampled, self._begun = count(), set[int](), Counter[int]()
 
     async def find(self, text: str, audience: str | None, limit: int, skip: int = 0) -> Found:
         """Turns that have every word. What it finds is read from the store, so nothing deleted is shown."""
-        if (ended := self._reading) and ended.done():
-            self._reading = None
-            ended.result()
-        self._reading = self._reading or asyncio.create_task(asyncio.to_thread(self._read))
-        await asyncio.wait([self._reading], timeout=PATIENCE_SECONDS)
-        whole = self._whole
-        places = await asyncio.to_thread(_search, self._index, words_of(text), audience, skip + limit + 1)
+        index, whole = await self._follower.current(PATIENCE_SECONDS)
+        words, wanted = words_of(text), skip + limit + 1
+        if (places := await self._by_reading(index, words, audience, wanted)) is None:
+            places = await asyncio.to_thread(_search, index, words, audience, wanted)
         return Found(await self._spoken.at(places[skip : skip + limit]), len(places) > skip + limit, whole)
 
-    def _read(self) -> None:
-        """Older turns come with an import and go with a deletion, and then all is read again."""
-        index = self._index
-        if not self._whole or len(index.places) - len(index.recent) != self._spoken.count(index.since):
-            index, self._whole = _Index(), False
-        try:
-            index.catch_up(self._spoken)
-        except Exception:
-            self._whole = False  # it lists what was never committed
-            raise
-        self._index, self._whole = index, True
+    async def _by_reading(
+        self, index: Index, words: list[str], audience: str | None, wanted: int
+    ) -> list[Place] | None:
+        """The index would visit every word that a wide prefix begins. The newest few turns mostly settle it."""
+        wide, most = [it for it in words if self._begun[hash(it)] >= WIDE], wanted * HITS_A_CONVERSATION
+        if not wide or most > MOST_READ:
+            return None
+        query = _query(index, [it for it in words if it not in wide], audience)
+        hits = await asyncio.to_thread(index.newest, query, most)
+        matches = await asyncio.to_thread(_having, wide, await self._spoken.at(hits))
+        places = _latest(place for place in hits if place in matches)
+        return places[:wanted] if len(places) >= wanted or len(hits) < most else None
+
+    def _spelt(self, turn: SpokenTurn) -> str:
+        """The sample is of hashes, so that no deleted word stays in it."""
+        text = _text(turn)
+        for word in () if next(self._indexed) % SAMPLE else terms.UNSTEMMED.analyze(text):
+            if hash(word) not in self._sampled:
+                self._sampled.add(hash(word))
+                self._begun.update(hash(word[:size]) for size in range(SHORTEST_PREFIX, min(len(word), 9)))
+        return text
 
 
 def words_of(text: str) -> list[str]:
     return terms.UNSTEMMED.analyze(terms.analysable(text))[:MOST_WORDS]
 
 
-def _search(index: _Index, words: list[str], audience: str | None, wanted: int) -> list[Place]:
-    schema, searcher = index.words.schema, index.words.searcher()
+def _text(turn: SpokenTurn) -> str:
+    return terms.analysable(f"{turn.conversation} {turn.asker} {turn.question} {turn.answer}")
+
+
+def _having(prefixes: list[str], turns: list[SpokenTurn]) -> set[Place]:
+    spelt = {(it.conversation, it.seq): " ".join(["", *terms.UNSTEMMED.analyze(_text(it))]) for it in turns}
+    return {place for place, text in spelt.items() if all(f" {prefix}" in text for prefix in prefixes)}
+
+
+def _query(index: Index, words: list[str], audience: str | None) -> Query:
     clauses = [
-        Query.regex_query(schema, "text", f"{re.escape(word)}.*")
+        Query.regex_query(index.schema, "text", f"{re.escape(word)}.*")
         if len(word) >= SHORTEST_PREFIX
-        else Query.term_query(schema, "text", word, "basic")
+        else Query.term_query(index.schema, "text", word, "basic")
         for word in words
     ]
-    if clauses and audience is not None:
-        clauses.append(Query.term_query(schema, "audience", audience, "basic"))
-    query, most = Query.boolean_query([(Occur.Must, clause) for clause in clauses]), wanted * 4
-    while True:  # one conversation may hold many of the hits
-        hits, latest = searcher.search(query, most, False, order_by_field="number").hits, dict[str, int]()
-        for number, _ in hits:
-            latest.setdefault(*index.places[int(number or 0)])
-        if len(latest) >= wanted or len(hits) < most:
-            return list(latest.items())[:wanted]
+    if audience is not None:
+        clauses.append(Query.term_query(index.schema, "audience", audience, "basic"))
+    return Query.boolean_query([(Occur.Must, clause) for clause in clauses or [Query.all_query()]])
+
+
+def _search(index: Index, words: list[str], audience: str | None, wanted: int) -> list[Place]:
+    query, most = _query(index, words, audience), wanted * HITS_A_CONVERSATION
+    while words:  # one conversation may hold many of the hits
+        places = _latest(hits := index.newest(query, most))
+        if len(places) >= wanted or len(hits) < most:
+            return places[:wanted]
         most *= 4
+    return []
+
+
+def _latest(hits: Iterable[Place]) -> list[Place]:
+    latest: dict[str, int] = {}
+    for place in hits:
+        latest.setdefault(*place)
+    return list(latest.items())

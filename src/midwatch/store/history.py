@@ -1,13 +1,16 @@
 """Past conversations and what they cost. Given an audience, only that audience's are found."""
 
+from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, func, or_, select
 
 from midwatch.messages import Record, Usage
 from midwatch.plumbing.times import DAY
 from midwatch.store.database import Database
 from midwatch.store.schema import OWN_TURNS, conversations, turns, usage
+
+_NEWEST_FIRST = [turns.c.at.desc(), turns.c.seq.desc()]
 
 
 class Summary(Record, frozen=True):
@@ -65,16 +68,31 @@ class History:
 
     async def search(self, words: str, limit: int, audience: str | None = None) -> list[TurnRow]:
         """Turns whose question or answer holds `words`, the newest first."""
-        found = turns.c.question.icontains(words, autoescape=True) | turns.c.answer.icontains(
-            words, autoescape=True
-        )
-        return await self._turns(found, audience, [turns.c.at.desc(), turns.c.seq.desc()], limit)
+        return await self._turns(self._holding(words), audience, _NEWEST_FIRST, limit)
+
+    async def search_among(
+        self, words: str, limit: int, places: Collection[tuple[str, int]], since: float
+    ) -> list[TurnRow]:
+        """`search`, where no turn before `since` can hold them but those at `places`."""
+        found = await self._turns(self._holding(words) & (turns.c.at >= since), None, _NEWEST_FIRST, limit)
+        if places and len(found) < limit:
+            ids, seqs = (set(each) for each in zip(*places, strict=True))
+            # As sums, or SQLite would look up each conversation with each place, or go by the index of times.
+            among = turns.c.conversation.in_(ids) & (turns.c.seq + 0).in_(seqs) & (turns.c.at + 0 < since)
+            order = [(turns.c.at + 0).desc(), turns.c.seq.desc()]
+            found += await self._turns(among & self._holding(words), None, order, limit - len(found))
+        return found
 
     async def usage_on_day(self, at: float) -> Usage:
         query = select(*(usage.c[name] for name in Usage.__struct_fields__))
         query = query.where(usage.c.agent == self._agent, usage.c.day == int(at // DAY))
         rows = await self._database.rows(query)
         return sum((Usage(*row) for row in rows), Usage())
+
+    def _holding(self, words: str) -> ColumnElement[bool]:
+        """SQLite's LIKE ignores case as far as its lower() does, in half the time."""
+        holds = ColumnElement.contains if self._database.engine.name == "sqlite" else ColumnElement.icontains
+        return or_(*(holds(it, words, autoescape=True) for it in (turns.c.question, turns.c.answer)))
 
     def _visible(self, audience: str | None) -> ColumnElement[bool]:
         mine = conversations.c.agent == self._agent

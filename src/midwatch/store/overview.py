@@ -27,6 +27,8 @@ class Listed(Record, frozen=True):
     status: str | None
     """Of its last reply."""
     waits: bool
+    began: float | None
+    """When the first that is left of it was heard."""
     title: str = ""
     """Its incident's, or else how it began."""
     asker: str = ""
@@ -88,6 +90,7 @@ class Overview:
     async def _listed(self, limit: int | None, *where: ColumnElement[bool]) -> list[Listed]:
         own = {"agent": self._agent, "conversation": conversations.c.id}
         heard = select(events.c.payload).filter_by(**own, kind="heard").where(events.c.payload.is_not(None))
+        heard = heard.order_by(events.c.seq).limit(1)
         query = select(
             conversations.c.id,
             conversations.c.audience,
@@ -96,7 +99,8 @@ class Overview:
             select(func.coalesce(func.sum(turns.c.cost), 0.0)).where(OWN_TURNS).scalar_subquery(),
             select(turns.c.status).where(OWN_TURNS).order_by(turns.c.seq.desc()).limit(1).scalar_subquery(),
             select(waits.c.id).filter_by(**own).where(_OPEN).exists(),
-            heard.order_by(events.c.seq).limit(1).scalar_subquery(),
+            heard.with_only_columns(events.c.at).scalar_subquery(),
+            heard.scalar_subquery(),
         ).where(conversations.c.agent == self._agent, *where)
         if limit:
             query = query.order_by(conversations.c.updated_at.desc(), conversations.c.id.desc()).limit(limit)

@@ -39,10 +39,9 @@ class Spoken:
 
         self._database.read_sync(work)
 
-    def count(self, before: float) -> int:
-        """Blocks."""
+    async def count(self, before: float) -> int:
         query = select(func.count()).where(turns.c.agent == self._agent, turns.c.at < before)
-        return self._database.read_sync(lambda connection: connection.scalar(query) or 0)
+        return await self._database.value(query) or 0
 
     async def at(self, places: Collection[Place]) -> list[SpokenTurn]:
         """Those that have not been deleted, the newest first."""

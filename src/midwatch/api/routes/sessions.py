@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 from msgspec import Struct
 
 from midwatch import events as e
@@ -16,6 +16,7 @@ from midwatch.api.visit import Visiting
 from midwatch.desk import Desk
 from midwatch.gate.waivers import OFFER_AFTER
 from midwatch.records import OPERATOR, Call
+from midwatch.search.phrases import PhraseSearch
 from midwatch.store.totals import Totals
 
 router = APIRouter(prefix="/api")
@@ -83,13 +84,15 @@ class Stats(Struct):
 
 @router.get("/sessions", **described({200: list[SessionSummary | SessionMatch]}, 400, 403, 404))
 async def list_sessions(
-    visit: Visiting, q: Annotated[str, Query(max_length=500, description="Words to look for.")] = ""
+    visit: Visiting,
+    request: Request,
+    q: Annotated[str, Query(max_length=500, description="Words to look for.")] = "",
 ) -> Response:
     """The newest 100 conversations; with `q`, the newest 20 turns that hold it."""
     visit.caller.check_decides("read every conversation")
     history = visit.desk.store.history
     if q:
-        found = await history.search(visit.desk.config.redactor.text(q), MOST_MATCHES)
+        found = await _search(request, visit.desk).find(visit.desk.config.redactor.text(q), MOST_MATCHES)
         return answer([SessionMatch(it.conversation, _stamp(it.at), it.question, it.answer[:200]) for it in found])
     return answer(
         [
@@ -159,6 +162,13 @@ def _turns(entries: Sequence[e.Entry]) -> list[SessionTurn]:
                 turn.tool_calls += ended
                 ended = []
     return turns
+
+
+def _search(request: Request, desk: Desk) -> PhraseSearch:
+    searches: dict[str, PhraseSearch] = request.app.state.searches
+    if (agent := desk.store.agent) not in searches:
+        searches[agent] = PhraseSearch(desk.store)
+    return searches[agent]
 
 
 def _totals(desk: Desk) -> Totals:

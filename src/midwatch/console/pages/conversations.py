@@ -1,15 +1,20 @@
 """Finding a conversation, following it, and asking why it went as it did."""
 
+import asyncio
 import re
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import Form, Query, Response
 from markupsafe import Markup
+from starlette.background import BackgroundTask
 
 from midwatch.console.section import Section
-from midwatch.console.thread import Thread
+from midwatch.console.thread import Before, Thread
 from midwatch.console.view import View, Viewing
-from midwatch.explain import explain
+from midwatch.errors import MidwatchError
+from midwatch.explain.reading import Reading
+from midwatch.explain.telling import explain_in
 from midwatch.records import Chart
 from midwatch.render import charts, tables
 from midwatch.search.turns import TurnSearch, words_of
@@ -20,6 +25,7 @@ from midwatch.store.spoken import SpokenTurn
 
 SHOWN = 30
 MOST_SKIPPED = 3000
+MOST_READINGS = 4
 
 section = Section("/conversations", "Conversations", "conversations", "chat", key="c")
 
@@ -49,23 +55,35 @@ async def conversations(
 
 @section.router.get("/{id:path}")
 async def conversation(
-    view: Viewing, id: str, whole: bool = False, why: int | None = None, reply: int = 0, part: int = 1
+    view: Viewing,
+    id: str,
+    before: Before = None,
+    why: int | None = None,
+    about: str | None = None,
+    reply: int = 0,
+    part: int = 1,
 ) -> Response:
-    """With `why`, the explanation of that turn. With `reply`, one of its charts or tables, as a file."""
+    """With `why` or `about`, explains the turn with that number or key. With `reply`, gives a chart or a table."""
     if reply:
         return await _file(view, id, reply, part)
     place, store = await view.conversation(id), view.desk.store
-    if why is not None:
+    if (turn := why if about is None else about) is not None:
         view.require("approver")  # it quotes memory and lessons
-        return await view.page("explanation.html", name=id, told=await explain(view.desk, place.id, why))
+        told = await explain_in(view.desk, place, _reading(view, place.id), turn)
+        return await view.page("explanation.html", name=id, told=told)
     incident, alerts = None, list[Episode]()
     if place.id.startswith(PREFIX):
         own = place.id.removeprefix(PREFIX)
         incident, alerts = await Incidents(store.database, store.agent).read(
             lambda it: (it.get(own), it.members(own))
         )
-    thread = await Thread.of(view, place, whole)
-    return await view.page("conversation.html", thread=thread, incident=incident, alerts=alerts)
+    thread, listed = await asyncio.gather(Thread.of(view, place, before), Overview(store).named([place.id]))
+    page = await view.page(
+        "conversation.html", thread=thread, listed=listed[place.id], incident=incident, alerts=alerts
+    )
+    if thread.earlier and view.has("approver") and "x-refresh" not in view.request.headers:
+        page.background = BackgroundTask(_read_ahead, _reading(view, place.id))
+    return page
 
 
 @section.router.post("/{id:path}/cancel")
@@ -82,6 +100,22 @@ async def _file(view: View, id: str, reply: int, part: int) -> Response:
         return Response((await charts.draw(render)).png, media_type="image/png", headers=kept)
     named = {"Content-Disposition": 'attachment; filename="table.csv"'}
     return Response(tables.as_csv(render), media_type="text/csv", headers=named)
+
+
+def _reading(view: View, id: str) -> Reading:
+    readings: dict[tuple[str, str], Reading] = view.request.app.state.readings
+    key = view.desk.store.agent, id
+    readings[key] = readings.pop(key) if key in readings else Reading(view.desk, id)
+    if len(readings) > MOST_READINGS:
+        del readings[next(iter(readings))]
+    return readings[key]
+
+
+async def _read_ahead(reading: Reading) -> None:
+    """So that Explain is quick in a long conversation too. If this fails, that page will say why."""
+    with suppress(MidwatchError):
+        async with reading.turns():
+            pass
 
 
 def _search(view: View) -> TurnSearch:
