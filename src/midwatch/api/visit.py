@@ -18,7 +18,7 @@ from midwatch.api.shapes import Problem, answer
 from midwatch.channels.station import Station
 from midwatch.desk import Desk
 from midwatch.errors import MidwatchError, suggest
-from midwatch.records import UNLINKED, Conversation, Render, Reply
+from midwatch.records import PENDING_KINDS, UNLINKED, Conversation, Render, Reply
 from midwatch.store.ledger import WaitRow
 from midwatch.store.passages import Passages
 
@@ -93,7 +93,7 @@ class Visit:
 
     async def approval(self, id: str) -> WaitRow:
         """Open or closed. Another's is as absent as one that never was."""
-        row = await self.desk.store.ledger.wait(id, "approval", "proposal", "selection")
+        row = await self.desk.store.ledger.wait(id, *PENDING_KINDS)
         if not (row and self.sees(row)):
             fix = "GET /api/approvals lists them, as the console does."
             raise MidwatchError("APPROVAL_UNKNOWN", f'There is no approval "{id[:80]}".', fix)
