@@ -136,3 +136,22 @@ async def test_asking_whether_a_name_is_held_misleads_nobody(store, tmp_path):
     assert await asyncio.gather(*(asyncio.to_thread(asyncio.run, ask()) for _ in range(3))) == [{False}] * 3
     async with store.holds.take("free"):
         assert await ask() == {True}
+
+
+@pytest.mark.parametrize("store", ["sqlite"], indirect=True)  # on PostgreSQL its hold says so
+async def test_a_turn_under_way_is_not_claimed_but_one_that_was_left_is(store, clock):
+    under_way, ran = {"busy"}, []
+
+    async def advance(key):
+        ran.append(key)
+
+    for at, key in enumerate(["busy", "left"]):
+        await store.jobs.add("advance", key, at)
+    runner = Runner(store, clock, under_way)
+    runner.handle("advance", advance)
+    runner.start()
+    await until(lambda: ran)
+    assert ran == ["left"]
+    under_way.clear()
+    await until(lambda: len(ran) == 2)
+    await runner.stop(Tasks())

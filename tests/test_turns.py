@@ -7,6 +7,7 @@ from support.blocking import nothing_blocks
 from support.project import told, until
 
 from midwatch import Image, MidwatchError
+from midwatch import events as e
 from midwatch.messages import Completion, Text, ToolUse, Usage
 from midwatch.models import ModelError
 from midwatch.testing import ScriptedModel, call
@@ -266,3 +267,24 @@ async def test_the_model_is_told_that_a_question_was_cancelled(project):
         await first
         await agent.chat("hello", "c")
     assert "cancelled the last request" in told(model.requests[-1])
+
+
+async def test_an_input_that_was_stored_first_is_heard_first(project):
+    model = ScriptedModel("Zero.", "One.", "Two.")
+    async with project.open(model) as agent:
+        await agent.chat("zeroth", "c")
+        place = await agent.desk.conversation("c")
+        await agent.desk.store.journal.accept(place, "k", e.Said(agent.desk.operator, "first"), project.clock())
+        assert (await agent.chat("second", "c")).text == "Two."
+
+
+async def test_a_message_that_another_process_has_answered_meanwhile_is_not_answered_again(project):
+    ours, theirs = ScriptedModel("Zero."), ScriptedModel("Theirs.")
+    async with project.open(ours) as agent, project.open(theirs) as other:
+        await agent.chat("zeroth", "c")
+        place, said = await agent.desk.conversation("c"), e.Said(agent.desk.operator, "first")
+        arrival = await agent.desk.store.journal.hand_in(place, "k", said, project.clock(), 0)
+        await other.switchboard.advance("c")
+        agent.switchboard.wake("c", "k", arrival)
+        assert (await agent.switchboard.reply_to("c", "k")).reply.text == "Theirs."
+    assert arrival.only and len(ours.requests) == 1

@@ -16,6 +16,7 @@ from contextlib import (
 from functools import partial
 
 from midwatch.agent import Agent
+from midwatch.collector import collect_less_often
 from midwatch.config import Config, load_config
 from midwatch.config.telemetry import STEPS_LOG
 from midwatch.desk import Desk
@@ -86,6 +87,7 @@ async def open(
     `on_reply` is then given every reply of the conversations begun here, in order and
     at least once. Leaving the block waits up to 30 seconds for turns that are under way.
     """
+    collect_less_often()
     async with AsyncExitStack() as stack:
         config = config if isinstance(config, Config) else await asyncio.to_thread(load_project, config, agent)
         desk = await stack.enter_async_context(open_desk(config, clock=clock, _for_turns=True))
@@ -103,9 +105,9 @@ async def open(
             desk.config, toolbox, desk.store, desk.memory, clock, await asyncio.to_thread(load_rules, toolbox)
         )
         engine = Engine(desk.config, desk.store, gate, mind, clock, lingering.start, Tutor(desk))
-        running = Agent(
-            desk, toolbox, engine, Switchboard(engine), Runner(desk.store, clock), on_reply and ON_REPLY
-        )
+        switchboard = Switchboard(engine)
+        runner = Runner(desk.store, clock, switchboard.under_way)
+        running = Agent(desk, toolbox, engine, switchboard, runner, on_reply and ON_REPLY)
         if background:
             _take_jobs(running, on_reply)
             running.runner.start()

@@ -15,8 +15,14 @@ YOUNG_OBJECTS = 20_000
 def own_process() -> None:
     """For a process that is midwatch's alone. Until `started`, nothing is collected, and at its exit nothing is."""
     gc.disable()
-    gc.set_threshold(YOUNG_OBJECTS)
+    collect_less_often()
     atexit.register(gc.freeze)
+
+
+def collect_less_often() -> None:
+    """A threshold that is higher already, or that turns collection off, stays."""
+    if 0 < gc.get_threshold()[0] < YOUNG_OBJECTS:
+        gc.set_threshold(YOUNG_OBJECTS)
 
 
 def started() -> None:

@@ -269,10 +269,10 @@ class Intake:
         return await self._accept(await self.desk.conversation(place.id), key, input)
 
     async def _accept(self, place: Conversation, key: str, input: e.Input) -> Ticket:
-        new = await self.desk.store.journal.accept(place, key, input, self.desk.clock(), HANDOVER_SECONDS)
-        if new:
-            self.switchboard.wake(place.id, key if isinstance(input, e.Said | e.Invoked) else None)
-        return Ticket(place.id, key, repeat=not new)
+        arrival = await self.desk.store.journal.hand_in(place, key, input, self.desk.clock(), HANDOVER_SECONDS)
+        if arrival:
+            self.switchboard.wake(place.id, key if isinstance(input, e.Said | e.Invoked) else None, arrival)
+        return Ticket(place.id, key, repeat=not arrival)
 
 
 def _audience(asker: Principal, group: str | None) -> str:

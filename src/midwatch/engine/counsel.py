@@ -13,7 +13,7 @@ from midwatch.config import Config
 from midwatch.engine import answers, compaction, lessons, limits, prompt, routing
 from midwatch.engine.draft import Draft
 from midwatch.engine.holder import Holder
-from midwatch.engine.prefetch import Prefetcher
+from midwatch.engine.prefetch import Prefetcher, abort
 from midwatch.engine.state import Turn
 from midwatch.errors import MidwatchError
 from midwatch.messages import Completion, Message, Request
@@ -94,7 +94,7 @@ class Counsel:
                 self.mind.learn(tool, request, holder.conversation)
         shown = ignore if routing.needs_a_call(turn, settings) else holder.watch  # it may yet be small talk
         draft = Draft(shown, self.config.redactor, holder.line.bell.set, prefetches=settings.mode != "single")
-        await self.early.drop()
+        await abort(self.early.give_up())
         match await self._consult(turn, self.mind.model, prompt.request(transcript, turn), draft):
             case Completion() as completion:
                 draft.end()

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from midwatch import events as e
 from midwatch.engine import calls, choices, waits
 from midwatch.engine.holder import Holder
-from midwatch.engine.prefetch import Prefetcher, launch
+from midwatch.engine.prefetch import Prefetcher, abort, launch
 from midwatch.engine.state import OpenCall
 from midwatch.gate import Gate, Judgement, sign_of_life
 from midwatch.progress import CallBegan, CallEnded
@@ -27,6 +27,18 @@ def hold_of(call_id: str) -> str:
 
 
 @dataclass
+class _Running:
+    task: asyncio.Task[Outcome]
+    timer: asyncio.TimerHandle
+    stopping: asyncio.Task[list[e.Event]] | None = None
+    """Once it has been told to stop, this says how it ended."""
+
+    @property
+    def ended(self) -> bool:
+        return (self.stopping or self.task).done()
+
+
+@dataclass
 class Flight:
     """The calls of one holder."""
 
@@ -37,7 +49,7 @@ class Flight:
     """Runs what may outlive this holder."""
     _fresh: dict[str, Judgement] = field(default_factory=dict)
     """Judged since anything was last waited for."""
-    _tasks: dict[str, asyncio.Task[list[e.Event]]] = field(default_factory=dict)
+    _running: dict[str, _Running] = field(default_factory=dict)
     _signs_of_life: AsyncExitStack = field(default_factory=AsyncExitStack)
 
     async def judge(self, batch: list[OpenCall]) -> None:
@@ -60,21 +72,25 @@ class Flight:
                 self.holder.note(e.CallFinished(open.id, calls.cancelled(open)))
             else:
                 self.holder.watch(CallBegan(open.call))
-                self._tasks[open.id] = self.holder.start(self._run(open, judgement))
+                self._launch(open, judgement)
 
     async def listen(self) -> None:
         self._fresh.clear()
         state = self.holder.state
-        for id, task in self._tasks.items():
+        for id in self._running:
             open = state.calls[id]
             # A write is left to finish: cutting it off would only make it uncertain.
-            if open.cancelled_by and open.prepared and open.prepared.effect != "write" and not task.cancelling():
-                task.cancel(threads.STOP)
-        await self.holder.listen(lambda: any(task.done() for task in self._tasks.values()))
-        for id in [id for id, task in self._tasks.items() if task.done()]:
-            open, task = state.calls[id], self._tasks.pop(id)
-            why = f"{open.cancelled_by} cancelled it"
-            events = calls.cut_off(open, why) if task.cancelled() else task.result()
+            if open.cancelled_by and open.prepared and open.prepared.effect != "write":
+                self._stop(open, f"{open.cancelled_by} cancelled it")
+        await self.holder.listen(lambda: any(it.ended for it in self._running.values()))
+        for id in [id for id, it in self._running.items() if it.ended]:
+            open, running = state.calls[id], self._running.pop(id)
+            running.timer.cancel()
+            events = (
+                running.stopping.result()
+                if running.stopping
+                else self._ending(open, running.task, "it was cancelled")
+            )
             self.holder.note(*(it for it in events if not (open.cancelled_by and isinstance(it, e.Called))))
             self.holder.watch(
                 CallEnded(open.call, open.outcome or Outcome("void", "It is asked anew.", "CALL_VOID"))
@@ -83,10 +99,13 @@ class Flight:
     async def abandon(self) -> None:
         """The holder is ending. The next one finds these calls cut off."""
         async with self._signs_of_life:
-            for task in self._tasks.values():
-                task.cancel()
-            await asyncio.gather(*self._tasks.values(), return_exceptions=True)
-            await self.early.drop()
+            tasks: list[asyncio.Task[Any]] = [*self.early.give_up()]
+            for running in self._running.values():
+                running.timer.cancel()
+                tasks.append(running.stopping or running.task)
+                if running.stopping and not running.ended:  # after which a late one is no longer this holder's
+                    tasks.append(running.task)
+            await abort(tasks)
 
     async def _judge(self, open: OpenCall) -> Judgement | None:
         holder = self.holder
@@ -130,37 +149,43 @@ class Flight:
     def _renew(self, open: OpenCall, why: str) -> None:
         self.holder.note(_renewed(open, why))
 
-    async def _run(self, open: OpenCall, judgement: Judgement) -> list[e.Event]:
-        prepared = judgement.prepared
-        task = self.early.take(judgement) or launch(judgement)
-        why = f"it timed out after {prepared.timeout:g} seconds"
-        try:
-            await asyncio.wait([task], timeout=prepared.timeout)
-        except asyncio.CancelledError as cancel:
-            if cancel.args != (threads.STOP,):
-                task.cancel()
-                await asyncio.wait([task], timeout=GRACE_SECONDS)
-                raise
-            why = f"{open.cancelled_by} cancelled it"
-        if not task.done():
-            task.cancel(threads.STOP)
-            await asyncio.wait([task], timeout=GRACE_SECONDS)
-        if not task.done():
-            await self._await_late(open.call, task, record=prepared.effect != "read")
-        elif not task.cancelled():
-            try:
-                outcome = task.result()
-                following = [e.Called(outcome.then)] if outcome.then else []
-                return [e.CallFinished(open.id, _to_keep(outcome, open.call)), *following]
-            except Stale as stale:
-                why = self.gate.config.redactor.text(str(stale))
-                if stale.unasked and not open.decision:
-                    text = f"{why}. What it was prepared from is out of date, so it did nothing."
-                    return [e.CallFinished(open.id, Outcome("failed", text, stale.unasked))]
-                return [_renewed(open, why, stale.forget)]
-            except CutOff as error:
-                why = str(error)
+    def _launch(self, open: OpenCall, judgement: Judgement) -> None:
+        task, seconds = (
+            self.holder.follow(self.early.take(judgement) or launch(judgement)),
+            judgement.prepared.timeout,
+        )
+        timer = task.get_loop().call_later(seconds, self._stop, open, f"it timed out after {seconds:g} seconds")
+        self._running[open.id] = _Running(task, timer)
+
+    def _stop(self, open: OpenCall, why: str) -> None:
+        running = self._running[open.id]
+        if not (running.stopping or running.task.done()):
+            running.task.cancel(threads.STOP)
+            running.stopping = self.holder.start(self._see_out(open, running.task, why))
+
+    async def _see_out(self, open: OpenCall, task: asyncio.Task[Outcome], why: str) -> list[e.Event]:
+        assert open.prepared
+        await asyncio.wait([task], timeout=GRACE_SECONDS)
+        if task.done():
+            return self._ending(open, task, why)
+        await self._await_late(open.call, task, record=open.prepared.effect != "read")
         return calls.cut_off(open, why)
+
+    def _ending(self, open: OpenCall, task: asyncio.Task[Outcome], why: str) -> list[e.Event]:
+        if task.cancelled():
+            return calls.cut_off(open, why)
+        try:
+            outcome = task.result()
+        except CutOff as error:
+            return calls.cut_off(open, str(error))
+        except Stale as stale:
+            why = self.gate.config.redactor.text(str(stale))
+            if stale.unasked and not open.decision:
+                text = f"{why}. What it was prepared from is out of date, so it did nothing."
+                return [e.CallFinished(open.id, Outcome("failed", text, stale.unasked))]
+            return [_renewed(open, why, stale.forget)]
+        following = [e.Called(outcome.then)] if outcome.then else []
+        return [e.CallFinished(open.id, _to_keep(outcome, open.call)), *following]
 
     async def _await_late(self, call: Call, task: asyncio.Task[Outcome], record: bool) -> None:
         """A thread cannot be killed. It keeps the call's hold until it ends, and its result goes to the inbox."""

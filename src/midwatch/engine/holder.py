@@ -12,7 +12,7 @@ from midwatch.engine.state import State, Turn
 from midwatch.progress import Onlooker, Progress, TurnBegan, TurnEnded, Watcher, ignore
 from midwatch.records import Conversation
 from midwatch.store.chain import Tail
-from midwatch.store.journal import Journal, Letter
+from midwatch.store.journal import Arrival, Journal, Letter
 
 T = TypeVar("T")
 
@@ -23,6 +23,8 @@ class Line:
 
     onlookers: Mapping[str | None, Onlooker] = field(default_factory=dict)
     """By platform."""
+    arrival: Arrival | None = None
+    """What woke the conversation, until its holder has begun."""
     bell: asyncio.Event = field(default_factory=asyncio.Event)
     """Wakes the holder."""
     mail: bool = False
@@ -55,6 +57,12 @@ class Holder:
         """Catch up from `known`. The caller has the conversation's hold."""
         state, tail = known
         name = f"{socket.gethostname()}:{os.getpid()}"
+        arrival, line.arrival = line.arrival, None
+        if arrival and arrival.only and arrival.seq == tail.seq:
+            # Nothing is left to read. If another has appended meanwhile, the first flush fails on the key.
+            holder = cls(journal, arrival.conversation, state, tail, clock, line)
+            holder.note(e.Held(name), arrival.only)
+            return holder
         conversation, entries, receipt = await journal.take(state.conversation, tail, name, clock())
         for entry in entries:
             state.apply(entry.at, entry.event)
@@ -100,8 +108,10 @@ class Holder:
         return bool(receipt.unheard)
 
     def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-        """A task whose end rings the bell."""
-        task = asyncio.create_task(work)
+        return self.follow(asyncio.create_task(work))
+
+    def follow(self, task: asyncio.Task[T]) -> asyncio.Task[T]:
+        """Have its end ring the bell."""
         task.add_done_callback(lambda _: self.line.bell.set())
         return task
 

@@ -1,7 +1,9 @@
 """Starts a reply's read-only calls while the model is still writing the rest of it."""
 
 import asyncio
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import Any
 
 from midwatch import events as e
 from midwatch.engine.calls import MOST_AT_ONCE
@@ -44,13 +46,18 @@ class Prefetcher:
         del self._started[id]
         return task
 
-    async def drop(self) -> None:
-        """Stop those that nothing took."""
-        if tasks := [task for _, task in self._started.values()]:
-            self._started.clear()
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait([asyncio.gather(*tasks, return_exceptions=True)], timeout=threads.GRACE_SECONDS)
+    def give_up(self) -> list[asyncio.Task[Outcome]]:
+        """Those that nothing took."""
+        started, self._started = self._started, {}
+        return [task for _, task in started.values()]
+
+
+async def abort(tasks: Collection[asyncio.Task[Any]]) -> None:
+    """Cancel them, and wait no longer than a call is given to stop."""
+    if tasks:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait([asyncio.gather(*tasks, return_exceptions=True)], timeout=threads.GRACE_SECONDS)
 
 
 def launch(judgement: Judgement) -> asyncio.Task[Outcome]:

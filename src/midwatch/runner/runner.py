@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
@@ -12,7 +12,7 @@ from midwatch.plumbing.waiting import within
 from midwatch.runner.tasks import Tasks
 from midwatch.store import Store
 from midwatch.store.holds import HoldLost
-from midwatch.store.jobs import Job
+from midwatch.store.jobs import ADVANCE, Job
 
 logger = logging.getLogger(__name__)
 
@@ -27,8 +27,9 @@ Handler = Callable[[str], Awaitable[None]]
 class Runner:
     """A job runs at least once, and in one place at a time. So a handler must be harmless to repeat."""
 
-    def __init__(self, store: Store, clock: Callable[[], float]) -> None:
-        self.store, self.clock = store, clock
+    def __init__(self, store: Store, clock: Callable[[], float], under_way: Collection[str] = ()) -> None:
+        """The conversations `under_way` in this process need no second holder, who could only wait."""
+        self.store, self.clock, self._under_way = store, clock, under_way
         self.nudged = asyncio.Event()
         self._handlers: dict[str, Handler] = {}
         self._to_the_last: list[str] = []
@@ -106,12 +107,14 @@ class Runner:
     async def _due(self, kinds: list[str]) -> list[Job]:
         if not kinds:
             return []
+        most = MOST_AT_ONCE + len(self._running) + len(self._under_way)
         try:
-            due = await self.store.jobs.due(kinds, self.clock(), MOST_AT_ONCE + len(self._running))
+            due = await self.store.jobs.due(kinds, self.clock(), most)
         except MidwatchError as error:
             self.report(error)
             return []
         self.report(None)
+        due = [job for job in due if job.kind != ADVANCE or job.key not in self._under_way]
         return [job for job in due if (job.kind, job.key) not in self._running]
 
     async def _claim(self, job: Job) -> bool:

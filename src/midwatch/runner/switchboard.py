@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +14,7 @@ from midwatch.errors import MidwatchError, Unavailable
 from midwatch.progress import Onlooker, Progress, Watcher
 from midwatch.runner.tasks import Tasks
 from midwatch.store.holds import HoldLost
-from midwatch.store.journal import Letter, Superseded
+from midwatch.store.journal import Arrival, Letter, Superseded
 
 logger = logging.getLogger(__name__)
 
@@ -37,9 +37,13 @@ class Switchboard:
         self._busy: dict[str, _Busy] = {}
         self._arriving = Counter[str]()
         self.tasks = Tasks()
-        self._polling: asyncio.Task[None] | None = None
+        self._polling: asyncio.TimerHandle | asyncio.Task[None] | None = None
         self.onlookers: dict[str | None, Onlooker] = {}
         """By platform."""
+
+    @property
+    def under_way(self) -> Collection[str]:
+        return self._busy.keys()
 
     def overload(self, conversation: str) -> Unavailable | None:
         """Why there is no room for one more request in this conversation, if there is none."""
@@ -67,9 +71,9 @@ class Switchboard:
             if not self._arriving[conversation]:
                 del self._arriving[conversation]
 
-    def wake(self, conversation: str, key: str | None = None) -> None:
+    def wake(self, conversation: str, key: str | None = None, arrival: Arrival | None = None) -> None:
         """Advance it, without waiting. If that fails, its job is still there. `key` counts until its reply."""
-        busy = self._wake(conversation)
+        busy = self._wake(conversation, arrival)
         if key:
             busy.line.replies.setdefault(key, asyncio.get_running_loop().create_future())
 
@@ -92,26 +96,28 @@ class Switchboard:
             raise error
         return await self._engine.store.journal.reply_to(conversation, key)  # another process may have answered
 
-    def _wake(self, conversation: str) -> _Busy:
+    def _wake(self, conversation: str, arrival: Arrival | None = None) -> _Busy:
         if busy := self._busy.get(conversation):
             busy.again = True
             busy.line.ring()
         else:
-            busy = self._busy[conversation] = _Busy(
-                Line(self.onlookers), asyncio.get_running_loop().create_future()
-            )
+            loop = asyncio.get_running_loop()
+            busy = self._busy[conversation] = _Busy(Line(self.onlookers, arrival), loop.create_future())
             self.tasks.start(self._serve(conversation, busy))
-            self._polling = self._polling or asyncio.create_task(self._poll())
+            self._polling = self._polling or loop.call_later(POLL_SECONDS, self._start_polling)
         return busy
+
+    def _start_polling(self) -> None:
+        self._polling = asyncio.create_task(self._poll())
 
     async def _poll(self) -> None:
         """One look for all the turns under way. It ends with the last of them."""
         while True:
-            await asyncio.sleep(POLL_SECONDS)
             with suppress(MidwatchError):  # a turn learns at its next commit that the store is down
                 for id in await self._engine.store.journal.with_unheard():
                     if busy := self._busy.get(id):
                         busy.line.ring()
+            await asyncio.sleep(POLL_SECONDS)
 
     async def _serve(self, conversation: str, busy: _Busy) -> None:
         try:

@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 import msgspec
-from msgspec.structs import asdict, replace
-from sqlalchemy import ColumnElement, Connection, bindparam, select, text
+from msgspec.structs import asdict
+from sqlalchemy import ColumnElement, Connection, bindparam, func, select, text
 
 from midwatch.errors import MidwatchError
 from midwatch.events import CallStarted, Entry, Heard, Held, Input, Replied, WaitOpened
@@ -41,14 +41,18 @@ _CONVERSATIONS = select(*(conversations.c[name] for name in Conversation.__struc
 _CONVERSATION = _CONVERSATIONS.filter_by(agent=bindparam("agent"), id=bindparam("id"))
 _WITHIN: dict[str, Any] = {"agent": bindparam("agent"), "conversation": bindparam("id")}
 _LOCK = Statement(_CONVERSATION.with_for_update())
+_NOT_HEARD = inbox.c.payload.is_not(None)
 _UNHEARD = Statement(
-    select(inbox.c.key, inbox.c.payload)
-    .filter_by(**_WITHIN)
-    .where(inbox.c.payload.is_not(None))
-    .order_by(inbox.c.id)
+    select(inbox.c.key, inbox.c.payload).filter_by(**_WITHIN).where(_NOT_HEARD).order_by(inbox.c.id)
+)
+_STANDING = Statement(
+    _CONVERSATION.add_columns(
+        select(func.max(events.c.seq)).filter_by(**_WITHIN).scalar_subquery(),
+        select(func.count()).select_from(inbox).filter_by(**_WITHIN).where(_NOT_HEARD).scalar_subquery(),
+    )
 )
 _WITH_UNHEARD = Statement(
-    select(inbox.c.conversation).filter_by(agent=bindparam("agent")).where(inbox.c.payload.is_not(None)).distinct()
+    select(inbox.c.conversation).filter_by(agent=bindparam("agent")).where(_NOT_HEARD).distinct()
 )
 _SINCE = Statement(
     events.select().filter_by(**_WITHIN).where(events.c.seq > bindparam("after")).order_by(events.c.seq)
@@ -68,6 +72,16 @@ class Receipt(Record, frozen=True):
     tail: Tail
     unheard: list[Heard]
     spent_today: float = 0
+
+
+class Arrival(Record, frozen=True):
+    """A conversation as it stood when an input was stored."""
+
+    conversation: Conversation
+    seq: int
+    """Of its last event."""
+    only: Heard | None
+    """That input, if the inbox held no other."""
 
 
 class Letter(Record, frozen=True):
@@ -96,6 +110,19 @@ class Journal:
             lambda it: self.put(it, conversation, key, input, now, delay), lane=conversation.id
         )
 
+    async def hand_in(
+        self, conversation: Conversation, key: str, input: Input, now: float, delay: float
+    ) -> Arrival | None:
+        """`accept`, for a caller that will advance the conversation at once. None for a key that is known."""
+
+        def work(connection: Connection) -> Arrival | None:
+            if not self.put(connection, conversation, key, input, now, delay):
+                return None
+            *fields, seq, unheard = _STANDING.run(connection, self._in(conversation.id)).fetchall()[0]
+            return Arrival(_conversation(*fields), seq or 0, Heard(key, input) if unheard == 1 else None)
+
+        return await self._database.write(work, lane=conversation.id)
+
     def put(
         self,
         connection: Connection,
@@ -120,8 +147,7 @@ class Journal:
         """Read what follows `known` and append `Held`, after which no earlier holder can append."""
 
         def work(connection: Connection) -> tuple[Conversation, list[Entry], Receipt]:
-            *fields, cards_only = _LOCK.run(connection, self._in(id)).fetchall()[0]
-            conversation = replace(Conversation(*fields), cards_only=bool(cards_only))
+            conversation = _conversation(*_LOCK.run(connection, self._in(id)).fetchall()[0])
             entries, tail = from_rows(known, _SINCE.run(connection, self._in(id, after=known.seq)))
             entries.append(Entry(now, Held(holder)))
             end = _insert(connection, conversation, tail, entries[-1:])
@@ -237,6 +263,10 @@ class Journal:
             for row in rows
             if isinstance(event := decode(row), Replied)
         ]
+
+
+def _conversation(id: str, agent: str, audience: str, address: str | None, cards_only: int) -> Conversation:
+    return Conversation(id, agent, audience, address, bool(cards_only))
 
 
 def _insert(connection: Connection, conversation: Conversation, tail: Tail, entries: Sequence[Entry]) -> Tail:
