@@ -19,6 +19,7 @@ from midwatch.tools.offers import CALL
 MOST_CALLS = 500
 
 _ID = re.compile(r"[\w-]{1,64}", re.ASCII)
+_NOT_IN_A_NAME = re.compile(r"[^\w-]", re.ASCII)
 _CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
 _MARKUP = re.compile(r"<(?:\w+:)?(?:tool_calls?|tool_use|function_calls|invoke name=|function=)|\[TOOL_CALLS\]")
 _TAGGED_JSON = re.compile(r"<tool_call>(.*?)(?:</tool_call>|\Z)", re.DOTALL)
@@ -94,7 +95,7 @@ def _acceptable(parts: tuple[Part, ...], taken: Collection[str], redactor: Redac
             case ToolUse(id, name, input, malformed):
                 id = id if _ID.fullmatch(id) and id not in taken and id not in ids else f"call_{new_id()}"
                 ids.add(id)
-                name = re.sub(r"[^\w-]", "_", name, flags=re.ASCII)[:64] or "unnamed"
+                name = _NOT_IN_A_NAME.sub("_", name)[:64] or "unnamed"
                 try:
                     input, malformed = redactor.data(input), redactor.data(malformed)
                 except RecursionError:

@@ -1,9 +1,9 @@
 """A conversation's state: the fold of its journal. Nothing here decides or does anything."""
 
-import json
 from collections import Counter
 from dataclasses import dataclass, field
 
+import msgspec
 from msgspec.structs import replace
 
 from midwatch import events as e
@@ -66,7 +66,7 @@ class OpenCall:
 
     @property
     def repeat_key(self) -> str:
-        return self.call.tool + json.dumps(self.call.input, sort_keys=True)
+        return self.call.tool + msgspec.json.encode(self.call.input, order="sorted").decode()
 
 
 Untold = OpenCall | e.Resolved | e.ReturnedLate | e.Announced | e.Cancelled | e.Checked

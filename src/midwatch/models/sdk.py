@@ -33,11 +33,15 @@ class SdkProvider(Provider):
         self._sdk, self._lost = sdk, (sdk.APIConnectionError, httpx2.RequestError, aiohttp.ClientError)
         base_url = endpoint.base_url or own_url
         self._url = base_url + self.path  # whole, or the SDK would parse and join it anew for each request
+        timeout = sdk.Timeout(endpoint.options.timeout, connect=CONNECT_SECONDS)
+        self._options = {
+            "max_retries": 0,
+            "timeout": timeout,
+            "params": {},
+        }  # or it makes a deep copy of each default
         self._client = _without_statistics(client, sdk.omit)(
             api_key=endpoint.api_key or "none",  # a local server needs no key, but the SDK does
             base_url=base_url,
-            max_retries=0,
-            timeout=sdk.Timeout(endpoint.options.timeout, connect=CONNECT_SECONDS),
             http_client=sdk.DefaultAioHttpClient(),
         )
 
@@ -48,7 +52,7 @@ class SdkProvider(Provider):
         body = msgspec.json.encode(self.body(request))
         sent_whole = len(body) <= PIECE_BYTES
         content = body if sent_whole else _in_pieces(body)
-        options = {} if sent_whole else {"headers": {"Content-Length": str(len(body))}}
+        options = {**self._options, "headers": {} if sent_whole else {"Content-Length": str(len(body))}}
         try:
             response = await self._client.post(
                 self._url, cast_to=httpx2.Response, content=content, stream=True, options=options

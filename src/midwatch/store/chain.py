@@ -53,15 +53,15 @@ def _link(tail: Tail, at: float, kind: str, digest: bytes) -> Tail:
 
 
 def to_rows(conversation: Conversation, tail: Tail, entries: Sequence[Entry]) -> tuple[list[dict[str, Any]], Tail]:
-    rows, owner = [], (conversation.agent, conversation.id)
+    rows, owner = [], {"agent": conversation.agent, "conversation": conversation.id, "version": VERSION}
     salts = os.urandom(SALT_BYTES * len(entries))
     for place, entry in enumerate(entries):
         kind, at = str(entry.event.__struct_config__.tag), float(entry.at)
         salt, payload = salts[place * SALT_BYTES : (place + 1) * SALT_BYTES], msgspec.json.encode(entry.event)
         digest = sha256(salt + payload).digest()
         tail = _link(tail, at, kind, digest)
-        row = (*owner, tail.seq, at, kind, VERSION, digest, tail.chain, salt, payload.decode())
-        rows.append(dict(zip(EventRow._fields, row, strict=True)))
+        link = {"seq": tail.seq, "at": at, "kind": kind, "digest": digest, "chain": tail.chain}
+        rows.append({**owner, **link, "salt": salt, "payload": payload.decode()})
     return rows, tail
 
 

@@ -173,20 +173,21 @@ def _gave_way(error: Exception) -> bool:
 def _answer(batch: list[_Job], values: list[Any], failed: bool = False) -> None:
     """Wakes each event loop once, however many of the jobs are its own."""
 
-    def settle(answers: list[tuple[Any, Any]]) -> None:
-        for future, value in answers:
-            if not future.cancelled():
-                (future.set_exception if failed else future.set_result)(value)
-
     by_loop: dict[asyncio.AbstractEventLoop, list[tuple[Any, Any]]] = {}
     for (_, future, _), value in zip(batch, values, strict=True):
         if isinstance(future, Future):
-            settle([(future, value)])
+            _settle([(future, value)], failed)
         else:
             by_loop.setdefault(future.get_loop(), []).append((future, value))
     for loop, answers in by_loop.items():
         with suppress(RuntimeError):  # it has closed
-            loop.call_soon_threadsafe(settle, answers)
+            loop.call_soon_threadsafe(_settle, answers, failed)
+
+
+def _settle(answers: list[tuple[Any, Any]], failed: bool) -> None:
+    for future, value in answers:
+        if not future.cancelled():
+            (future.set_exception if failed else future.set_result)(value)
 
 
 @contextmanager

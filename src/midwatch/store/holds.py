@@ -6,7 +6,7 @@ import hashlib
 import os
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from pathlib import Path
 
 from midwatch.errors import Unavailable
@@ -66,12 +66,12 @@ class FileHolds(Holds):
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(mode=0o700, exist_ok=True)
-        self._folder = folder
+        self._folder = f"{folder}/"  # each turn comes here, and pathlib is slow
         self._files: dict[bytes, int] = {}
 
     async def is_held(self, name: str) -> bool:
         try:
-            file = os.open(self._folder / self.digest(name).hex(), os.O_RDONLY)
+            file = os.open(self._folder + self.digest(name).hex(), os.O_RDONLY)
         except FileNotFoundError:
             return False
         try:
@@ -90,7 +90,7 @@ class FileHolds(Holds):
 
     async def _acquire(self, digest: bytes) -> bool:
         while True:
-            file = os.open(self._folder / digest.hex(), os.O_CREAT | os.O_RDWR, 0o600)
+            file = os.open(self._folder + digest.hex(), os.O_CREAT | os.O_RDWR, 0o600)
             # With no link, its holder has just removed it, and it guards nothing.
             if _lock(file, fcntl.LOCK_EX) and os.fstat(file).st_nlink:
                 self._files[digest] = file
@@ -107,7 +107,8 @@ class FileHolds(Holds):
 
     def _let_go(self, digest: bytes) -> None:
         if (file := self._files.pop(digest, None)) is not None:
-            (self._folder / digest.hex()).unlink(missing_ok=True)
+            with suppress(FileNotFoundError):
+                os.unlink(self._folder + digest.hex())  # noqa: PTH108
             os.close(file)
 
 
