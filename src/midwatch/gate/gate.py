@@ -83,7 +83,8 @@ class Gate:
             prepared, verdict = await self._by_rules(ctx, prepared, verdict)
         final = await refusals.refusal(ctx, prepared, verdict)
         final = final or await self._by_origin(tool, ctx, prepared, verdict, outside)
-        final = _by_doubt(prepared, final, doubted)
+        if doubted and prepared.effect != "read" and final.level != "deny":
+            final = _doubting(final, doubted)
         return _concluded(tool, ctx, prepared, verdict, final)
 
     async def may_only_read(self, call: Call, conversation: Conversation) -> bool:
@@ -146,14 +147,13 @@ def _for_standing_text(ctx: Context, verdict: Verdict, outside: bool) -> Verdict
     return Verdict("approve", f"it changes the agent's standing instructions, and {why}", proposal=True)
 
 
-def _by_doubt(prepared: Prepared, verdict: Verdict, doubted: float) -> Verdict:
-    if not doubted or prepared.effect == "read" or verdict.level == "deny":
-        return verdict
+def _doubting(verdict: Verdict, doubted: float) -> Verdict:
     level, reason = highest(verdict.level, "approve"), f"{doubt(doubted)}; check that first"
     return replace(verdict, level=level, reason=reason, grant=None, doubted=doubted)
 
 
 def _concluded(tool: Tool, ctx: Context, prepared: Prepared, ruled: Verdict, final: Verdict) -> Judgement:
     """What the rules were given and what they said stays on record, whatever was made of it."""
-    final = replace(final, before_rules=ruled.before_rules, ruled=ruled.ruled)
+    if final is not ruled:
+        final = replace(final, before_rules=ruled.before_rules, ruled=ruled.ruled)
     return Judgement(tool, ctx, prepared, asking.with_terms(ctx, prepared, final))

@@ -18,7 +18,10 @@ def sign_of_life(call_id: str) -> str:
 
 async def refusal(ctx: Context, prepared: Prepared, verdict: Verdict) -> Verdict | None:
     call = ctx.call
-    if why := _misplaced(ctx, prepared) or _marked(call, prepared):
+    if why := _misplaced(ctx, prepared):
+        return Verdict("deny", why)
+    if prepared.effect != "read" and MARK in json.dumps(call.input):
+        why = f"its input holds {MARK} where a secret was, and would write that mark in the secret's place"
         return Verdict("deny", why)
     if prepared.effect == "write" and (why := await _paused(ctx.store) or await _cut_off(ctx.store, prepared)):
         return Verdict("deny", why)
@@ -37,12 +40,6 @@ def _misplaced(ctx: Context, prepared: Prepared) -> str | None:
         return f"{UNASKED.get(call.origin, 'a dependency')} must be read-only"
     if ctx.plan.personal and not ctx.conversation.is_private_to(call.asker):
         return f"it uses the credentials of {call.asker}, which only a private conversation may; ask in one"
-    return None
-
-
-def _marked(call: Call, prepared: Prepared) -> str | None:
-    if prepared.effect != "read" and MARK in json.dumps(call.input):
-        return f"its input holds {MARK} where a secret was, and would write that mark in the secret's place"
     return None
 
 
