@@ -112,8 +112,8 @@ async def idle():
     """Until what a page has left to do in the background is done."""
     while True:
         began = time.process_time()
-        await asyncio.sleep(0.03)
-        if time.process_time() - began < 0.003:
+        await asyncio.sleep(0.05)
+        if time.process_time() - began < 0.001:
             return
 
 

@@ -8,6 +8,7 @@ from support.project import until
 from midwatch.app import open_desk
 from midwatch.search import phrases, turns
 from midwatch.store import schema
+from midwatch.store.totals import Totals
 
 WORDS = [
     "Pod",
@@ -87,6 +88,16 @@ async def test_a_phrase_is_found_as_the_store_finds_it_and_without_reading_every
     await say(store, [62, 63], at=lambda number: -number * 100.0)  # as an import does
     assert await search.find("o", 500) == await scan("o", 500)
     await until(spared)
+
+
+async def test_the_count_of_questions_follows_new_imported_and_deleted_turns(store):
+    totals = Totals(store)
+    counts = [await totals.questions()]
+    for number, at in ((60, 10**6), (61, -5)):
+        await say(store, [number], lambda _, at=at: at)
+        counts.append(await totals.questions())
+    await store.database.change(schema.turns.delete().filter_by(seq=1))
+    assert [*counts, await totals.questions(), await totals.questions()] == [120, 122, 124, 62, 62]
 
 
 async def test_a_wide_prefix_finds_what_the_index_would(store, monkeypatch):

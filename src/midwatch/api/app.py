@@ -41,7 +41,7 @@ def build(service: Service, token: str, pages: Pages) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         telemetry={"logs": False},  # they would hold a request's body, unredacted
     )
-    app.state.service, app.state.searches = service, {}
+    app.state.service = service
     open = _open_routes(service)
     guarded = (chat, trigger, alerts, conversations, charts, decisions, account, sessions, project, metrics)
     for router in (*(it.router for it in guarded), open):

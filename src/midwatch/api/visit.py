@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated, Any, Self, TypeVar
 
 from fastapi import Depends, Query, Request, Response
 from msgspec.structs import asdict, replace
@@ -22,6 +22,8 @@ from midwatch.records import PENDING_KINDS, UNLINKED, Conversation, Render, Repl
 from midwatch.store.ledger import WaitRow
 from midwatch.store.passages import Passages
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
 class Service:
@@ -29,6 +31,7 @@ class Service:
     troubles: Callable[[], list[MidwatchError]]
     alerts: Receiver
     feeds: Feeds = field(default_factory=Feeds)
+    kept: dict[tuple[object, str], Any] = field(default_factory=dict)
 
     @property
     def desk(self) -> Desk:
@@ -75,6 +78,12 @@ class Visit:
     @property
     def desk(self) -> Desk:
         return self.agent.desk
+
+    def kept(self, kind: Callable[[Desk], T]) -> T:
+        """This agent's one of a kind, which lasts from request to request."""
+        kept, key = self.service.kept, (kind, self.desk.store.agent)
+        one: T = kept[key] if key in kept else kept.setdefault(key, kind(self.desk))
+        return one
 
     async def find(self, id: str) -> Conversation | None:
         """By its stored id. Another's conversation is as absent as one that never was."""

@@ -32,7 +32,6 @@ def build(service: Service, callers: Callers, rates: Rates) -> list[BaseRoute]:
     app = FastAPI(openapi_url=None, redirect_slashes=False, telemetry={"logs": False})
     sessions = Sessions(service.desk, callers)
     app.state.service, app.state.sessions, app.state.sections = service, sessions, SECTIONS
-    app.state.searches, app.state.readings = {}, {}
     app.router.routes.append(static := Mount("/static", _Static(directory=STATIC, check_dir=False)))
     app.include_router(signing_in.open)
     app.include_router(signing_in.closed, dependencies=[Depends(check_csrf)])

@@ -5,7 +5,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,7 @@ async def render(template: str, context: Mapping[str, Any]) -> str:
     return await asyncio.to_thread(lambda: _environment().get_template(template).render(context))
 
 
+@lru_cache(128)  # an open page is drawn again every few seconds
 def markdown(text: str) -> Markup:
     tokens = _MARKDOWN.parse(showing.visible(text))
     for token in tokens:

@@ -16,7 +16,7 @@ from midwatch.records import PENDING_KINDS, Conversation, Table
 from midwatch.render import tables
 from midwatch.store.passages import Passages
 
-ITEMS = 60
+ITEMS = 50
 EVENTS_AN_ITEM = 6
 """A guess, for how much to read at first."""
 TABLE_ROWS = 100

@@ -3,11 +3,14 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from functools import lru_cache, partial
 
 from midwatch import events as e
 from midwatch.desk import Desk
 from midwatch.explain.turns import Sorter, Turn
 from midwatch.store.passages import Passages
+
+MOST_KEPT = 4
 
 
 def still_unheard(desk: Desk, inbox: Sequence[e.Heard], entries: Sequence[e.Entry]) -> list[e.Entry]:
@@ -33,3 +36,10 @@ class Reading:
             if not unheard:  # or it would take them again, from the journal
                 self._kept = new.after + len(new.entries), sorter
             yield every
+
+
+class Readings:
+    """Of the conversations that were last looked at."""
+
+    def __init__(self, desk: Desk) -> None:
+        self.of = lru_cache(MOST_KEPT)(partial(Reading, desk))

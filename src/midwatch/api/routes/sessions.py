@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Query, Response
 from msgspec import Struct
 
 from midwatch import events as e
@@ -84,15 +84,13 @@ class Stats(Struct):
 
 @router.get("/sessions", **described({200: list[SessionSummary | SessionMatch]}, 400, 403, 404))
 async def list_sessions(
-    visit: Visiting,
-    request: Request,
-    q: Annotated[str, Query(max_length=500, description="Words to look for.")] = "",
+    visit: Visiting, q: Annotated[str, Query(max_length=500, description="Words to look for.")] = ""
 ) -> Response:
     """The newest 100 conversations; with `q`, the newest 20 turns that hold it."""
     visit.caller.check_decides("read every conversation")
     history = visit.desk.store.history
     if q:
-        found = await _search(request, visit.desk).find(visit.desk.config.redactor.text(q), MOST_MATCHES)
+        found = await visit.kept(_search).find(visit.desk.config.redactor.text(q), MOST_MATCHES)
         return answer([SessionMatch(it.conversation, _stamp(it.at), it.question, it.answer[:200]) for it in found])
     return answer(
         [
@@ -116,7 +114,7 @@ async def read_session(visit: Visiting, id: str) -> Response:
 async def show_stats(visit: Visiting) -> Response:
     """How many conversations, turns and decisions there are."""
     visit.caller.check_decides("read every conversation")
-    totals, platforms = _totals(visit.desk), Counter[str]()
+    totals, platforms = visit.kept(_totals), Counter[str]()
     for audience, count in (await totals.audiences()).items():
         platforms[_platform(audience)] += count
     total, turns = platforms.total(), await totals.questions()
@@ -164,15 +162,12 @@ def _turns(entries: Sequence[e.Entry]) -> list[SessionTurn]:
     return turns
 
 
-def _search(request: Request, desk: Desk) -> PhraseSearch:
-    searches: dict[str, PhraseSearch] = request.app.state.searches
-    if (agent := desk.store.agent) not in searches:
-        searches[agent] = PhraseSearch(desk.store)
-    return searches[agent]
+def _search(desk: Desk) -> PhraseSearch:
+    return PhraseSearch(desk.store)
 
 
 def _totals(desk: Desk) -> Totals:
-    return Totals(desk.store.database, desk.store.agent)
+    return Totals(desk.store)
 
 
 def _names(id: str, audience: str) -> tuple[str, str, str]:

@@ -12,8 +12,9 @@ from starlette.background import BackgroundTask
 from midwatch.console.section import Section
 from midwatch.console.thread import Before, Thread
 from midwatch.console.view import View, Viewing
+from midwatch.desk import Desk
 from midwatch.errors import MidwatchError
-from midwatch.explain.reading import Reading
+from midwatch.explain.reading import Reading, Readings
 from midwatch.explain.telling import explain_in
 from midwatch.records import Chart
 from midwatch.render import charts, tables
@@ -25,7 +26,6 @@ from midwatch.store.spoken import SpokenTurn
 
 SHOWN = 30
 MOST_SKIPPED = 3000
-MOST_READINGS = 4
 
 section = Section("/conversations", "Conversations", "conversations", "chat", key="c")
 
@@ -45,7 +45,7 @@ async def conversations(
             older = view.url("/conversations", before=listed[SHOWN - 1].updated_at, last=listed[SHOWN - 1].id)
         rows = [(each, None) for each in listed[:SHOWN]]
         return await view.page("conversations.html", q="", rows=rows, older=older, whole=True)
-    found = await _search(view).find(q, view.audience, SHOWN, skip)
+    found = await view.kept(_search).find(q, view.audience, SHOWN, skip)
     named = await overview.named([it.conversation for it in found.turns])
     if found.more and skip + SHOWN <= MOST_SKIPPED:
         older = view.url("/conversations", q=q, skip=skip + SHOWN)
@@ -69,7 +69,7 @@ async def conversation(
     place, store = await view.conversation(id), view.desk.store
     if (turn := why if about is None else about) is not None:
         view.require("approver")  # it quotes memory and lessons
-        told = await explain_in(view.desk, place, _reading(view, place.id), turn)
+        told = await explain_in(view.desk, place, view.kept(Readings).of(place.id), turn)
         return await view.page("explanation.html", name=id, told=told)
     incident, alerts = None, list[Episode]()
     if place.id.startswith(PREFIX):
@@ -82,7 +82,7 @@ async def conversation(
         "conversation.html", thread=thread, listed=listed[place.id], incident=incident, alerts=alerts
     )
     if thread.earlier and view.has("approver") and "x-refresh" not in view.request.headers:
-        page.background = BackgroundTask(_read_ahead, _reading(view, place.id))
+        page.background = BackgroundTask(_read_ahead, view.kept(Readings).of(place.id))
     return page
 
 
@@ -102,15 +102,6 @@ async def _file(view: View, id: str, reply: int, part: int) -> Response:
     return Response(tables.as_csv(render), media_type="text/csv", headers=named)
 
 
-def _reading(view: View, id: str) -> Reading:
-    readings: dict[tuple[str, str], Reading] = view.request.app.state.readings
-    key = view.desk.store.agent, id
-    readings[key] = readings.pop(key) if key in readings else Reading(view.desk, id)
-    if len(readings) > MOST_READINGS:
-        del readings[next(iter(readings))]
-    return readings[key]
-
-
 async def _read_ahead(reading: Reading) -> None:
     """So that Explain is quick in a long conversation too. If this fails, that page will say why."""
     with suppress(MidwatchError):
@@ -118,11 +109,8 @@ async def _read_ahead(reading: Reading) -> None:
             pass
 
 
-def _search(view: View) -> TurnSearch:
-    searches: dict[str, TurnSearch] = view.request.app.state.searches
-    if (agent := view.desk.store.agent) not in searches:
-        searches[agent] = TurnSearch(view.desk.store)
-    return searches[agent]
+def _search(desk: Desk) -> TurnSearch:
+    return TurnSearch(desk.store)
 
 
 def _excerpt(turn: SpokenTurn, asked: str) -> Markup:
