@@ -3,6 +3,9 @@
 import re
 import unicodedata
 
+UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+"""What one database or the other refuses in text."""
+
 _ARABIC = str.maketrans("أإآٱىة", "اااايه", "ـٰ" + "".join(map(chr, range(0x64B, 0x660))))
 _CORRECTION = (
     r"^\W*(no|nope|wrong|incorrect|actually|stop|don'?t)\b[,.!:; ]"

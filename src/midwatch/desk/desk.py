@@ -23,6 +23,7 @@ from midwatch.showing import clip
 from midwatch.store import Store
 from midwatch.store.ledger import CallRow, WaitRow
 from midwatch.store.pauses import Switch
+from midwatch.wording import UNSTORABLE
 
 if TYPE_CHECKING:
     from midwatch.desk.forgetting import Forgetting
@@ -93,9 +94,8 @@ class Desk:
 
         `within` keeps a run to one project and env, and `author` its notes to those of one actor.
         """
-        if (
-            sum(map(bool, (note, run, conversation, person))) != 1
-            or not (note + run + conversation + person).isprintable()
+        if sum(map(bool, (note, run, conversation, person))) != 1 or UNSTORABLE.search(
+            note + run + conversation + person
         ):
             raise MidwatchError(
                 "FORGET_WHAT", "Deleting takes one name.", "Name a note, run, conversation or person."

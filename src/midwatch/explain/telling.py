@@ -11,6 +11,7 @@ from midwatch.explain.records import Explanation, Finding, Section, Topic
 from midwatch.explain.turns import Turn
 from midwatch.messages import Usage
 from midwatch.records import Conversation, chat_of
+from midwatch.wording import UNSTORABLE
 
 _TITLES: dict[Topic, str] = {
     "response": "Response",
@@ -109,7 +110,7 @@ async def _conversation(desk: Desk, name: str | None) -> Conversation | None:
     if name is None:
         latest = await desk.store.history.conversations(1)
         return await journal.conversation(latest[0].id) if latest else None
-    if not name.isprintable():
+    if UNSTORABLE.search(name):
         raise _nothing(name)
     return await journal.conversation(name) or await journal.conversation_at(name, chat_of(name))
 

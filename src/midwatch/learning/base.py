@@ -1,6 +1,5 @@
 """What every part of the loop stands on: the store, the clock, and the policy in force."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from random import Random
@@ -12,14 +11,13 @@ from midwatch.experience import Kill, Partition
 from midwatch.learning.policy import Policy
 from midwatch.store import Store
 from midwatch.store.notebook import Notebook
+from midwatch.wording import UNSTORABLE
 
 T = TypeVar("T")
 
 SYSTEM = "midwatch"
 """The actor of what the loop does by itself."""
 MOST_NAME_CHARS = 300
-
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 @dataclass
@@ -50,7 +48,7 @@ class Base:
 
     def clean(self, text: str, most: int) -> str:
         """Without secrets, and with its middle left out if it is longer than `most`."""
-        return shortened(self.config.redactor.text(_UNSTORABLE.sub("\ufffd", text)), most)
+        return shortened(self.config.redactor.text(UNSTORABLE.sub("\ufffd", text)), most)
 
 
 def shortened(text: str, most: int) -> str:
@@ -59,7 +57,7 @@ def shortened(text: str, most: int) -> str:
 
 def check_names(**names: str) -> None:
     for what, name in names.items():
-        if len(name) > MOST_NAME_CHARS or _UNSTORABLE.search(name):
+        if len(name) > MOST_NAME_CHARS or UNSTORABLE.search(name):
             fix = f"Use at most {MOST_NAME_CHARS} printable characters."
             raise MidwatchError("LEARNING_BAD_NAME", f"The {what} is too long, or is not text.", fix)
 

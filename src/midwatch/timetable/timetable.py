@@ -20,6 +20,7 @@ from midwatch.store.schedules import Schedule, Schedules
 from midwatch.timetable import times
 from midwatch.timetable.cloud import Cloud, Unanswered
 from midwatch.timetable.entries import CLOUD, Entry, describe, merged
+from midwatch.wording import UNSTORABLE
 
 MOST_TASK_CHARS = 4000
 RECHECK_SECONDS = 900
@@ -175,7 +176,7 @@ def _check(wish: Wish) -> None:
     if not _LABEL.fullmatch(wish.label):
         fix = "Use up to 64 letters, digits, _ and -, and do not start with -."
         raise MidwatchError("SCHEDULE_BAD_LABEL", f'"{clip(wish.label, 80)}" cannot name a schedule.', fix)
-    if not 0 < len(wish.task.strip()) <= MOST_TASK_CHARS or re.search("[\0\ud800-\udfff]", wish.task):
+    if not 0 < len(wish.task.strip()) <= MOST_TASK_CHARS or UNSTORABLE.search(wish.task):
         cause = f"A task is text of 1 to {MOST_TASK_CHARS:,} characters."
         raise MidwatchError("SCHEDULE_BAD_TASK", cause, "Keep a long procedure in a playbook, and name that.")
     if bool(wish.cron) == bool(wish.at):
