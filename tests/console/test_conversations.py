@@ -169,19 +169,27 @@ async def test_the_pages_of_a_long_conversation_hold_just_what_one_page_would(pr
         assert (await operator.get(about)).refusal == (404, "TURN_UNKNOWN")
 
 
-async def test_a_page_reads_no_more_of_a_longer_conversation(project, monkeypatch):
+async def test_a_page_reads_no_more_of_a_longer_conversation_and_search_leads_into_it(project, monkeypatch):
     monkeypatch.setattr(thread, "ITEMS", 2)
     read, decode = [], passages.from_rows
     monkeypatch.setattr(passages, "from_rows", lambda tail, rows: read.append(len(rows)) or decode(tail, rows))
     async with console(project, ScriptedModel(then="Noted.")) as operator:
         counts = []
         for _ in range(2):
-            for _ in range(8):
-                await operator.agent.chat("hi", "c")
+            for word in ("hi",) * 7 + (f"quokka{len(counts)}",):
+                project.clock.advance(1)
+                await operator.agent.chat(word, "c")
             read.clear()
             await operator.get("/chat/c")
             counts.append(sum(read))
-    assert 0 < counts[0] == counts[1] < 50
+        assert 0 < counts[0] == counts[1] < 50
+        await until(lambda: found(operator, "quokka1", "16 turns"))
+        for word, live in (("quokka0", False), ("quokka1", True)):
+            [path] = re.findall(
+                r'id="row-c" href="/console([^"#]*)', (await operator.get("/conversations", q=word)).html
+            )
+            shown = await operator.get(path)
+            assert word in shown.text and ("To the latest" not in shown.text) == live
 
 
 async def test_the_overview_leads_to_an_incident_its_cost_and_its_explanation(project):

@@ -21,11 +21,12 @@ from midwatch.render import charts, tables
 from midwatch.search.turns import TurnSearch, words_of
 from midwatch.showing import clip
 from midwatch.store.alerts import PREFIX, Episode, Incidents
-from midwatch.store.overview import Overview
+from midwatch.store.overview import Listed, Overview
 from midwatch.store.spoken import SpokenTurn
 
 SHOWN = 30
 MOST_SKIPPED = 3000
+FEW_TURNS = 5
 
 section = Section("/conversations", "Conversations", "conversations", "chat", key="c")
 
@@ -43,13 +44,13 @@ async def conversations(
         listed = await overview.newest(SHOWN + 1, view.audience, None if before is None else (before, last))
         if listed[SHOWN:]:
             older = view.url("/conversations", before=listed[SHOWN - 1].updated_at, last=listed[SHOWN - 1].id)
-        rows = [(each, None) for each in listed[:SHOWN]]
+        rows = [(each, None, None) for each in listed[:SHOWN]]
         return await view.page("conversations.html", q="", rows=rows, older=older, whole=True)
     found = await view.kept(_search).find(q, view.audience, SHOWN, skip)
     named = await overview.named([it.conversation for it in found.turns])
     if found.more and skip + SHOWN <= MOST_SKIPPED:
         older = view.url("/conversations", q=q, skip=skip + SHOWN)
-    hits = [(named[it.conversation], _excerpt(it, q)) for it in found.turns if it.conversation in named]
+    hits = [_hit(named[it.conversation], it, q) for it in found.turns if it.conversation in named]
     return await view.page("conversations.html", q=q, rows=hits, older=older, whole=found.whole)
 
 
@@ -111,6 +112,12 @@ async def _read_ahead(reading: Reading) -> None:
 
 def _search(desk: Desk) -> TurnSearch:
     return TurnSearch(desk.store)
+
+
+def _hit(listed: Listed, turn: SpokenTurn, asked: str) -> tuple[Listed, Markup, int | None]:
+    """In a conversation that has gone on for long, it leads to the page that ends with this turn."""
+    far = listed.turns > FEW_TURNS and turn.at < listed.updated_at
+    return listed, _excerpt(turn, asked), turn.seq + 1 if far else None
 
 
 def _excerpt(turn: SpokenTurn, asked: str) -> Markup:
