@@ -33,6 +33,11 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "sqlite(why): is about SQLite's own files, so --postgres leaves it out")
 
 
+def pytest_collection_modifyitems(items):
+    """A control plane is busy even when idle, and runs until its worker ends, so the tests that need one go last."""
+    items.sort(key=lambda item: "kubernetes" in item.fixturenames)
+
+
 def pytest_runtest_setup(item):
     if item.config.getoption("--postgres") and (mark := item.get_closest_marker("sqlite")):
         pytest.skip(f"only on SQLite: {mark.args[0]}")

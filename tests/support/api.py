@@ -12,6 +12,8 @@ from support.drivers.http import events, issue
 from support.project import until
 
 TOKEN = "operator-token-Zq4vN8xKp2Lw7Rt5"
+_validators = {}
+"""By schema. Every server has the same components."""
 
 
 @dataclass
@@ -76,8 +78,12 @@ class Client:
                 responses, status = operations[method]["responses"], str(answer.status)
                 listed = status in responses or answer.status < 500
                 described = responses[status if listed else "default"]["content"]["application/json"]
-                schema = {**described["schema"], "components": self.document["components"]}
-                jsonschema_rs.validate(schema, answer.json)
+                self._validator(described["schema"]).validate(answer.json)
+
+    def _validator(self, schema):
+        if (key := str(schema)) not in _validators:
+            _validators[key] = jsonschema_rs.validator_for({**schema, "components": self.document["components"]})
+        return _validators[key]
 
 
 @asynccontextmanager
