@@ -4,12 +4,14 @@ from sqlalchemy import Connection, func, select
 
 from midwatch.store.database import Database
 from midwatch.store.schema import answers, turns
+from midwatch.store.statement import Statement, upsert
+
+_RECORD = Statement(upsert(answers))
 
 
 def record(connection: Connection, agent: str, conversation: str, ref: str, seq: int) -> None:
     """Another bot in the same chat numbers its messages afresh, so a ref can come again."""
-    connection.execute(answers.delete().filter_by(agent=agent, ref=ref))
-    connection.execute(answers.insert(), {"agent": agent, "ref": ref, "conversation": conversation, "seq": seq})
+    _RECORD.run(connection, {"agent": agent, "ref": ref, "conversation": conversation, "seq": seq})
 
 
 async def find(database: Database, agent: str, ref: str) -> tuple[str, int] | None:

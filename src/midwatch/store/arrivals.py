@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 from msgspec.structs import replace
-from sqlalchemy import Connection, select, text
+from sqlalchemy import Connection, bindparam, select, text
 
 from midwatch.errors import MidwatchError
 from midwatch.messages import Record
@@ -27,6 +27,17 @@ _ADD = Statement(
         " ON CONFLICT (agent, platform, key) DO NOTHING"
     )
 )
+_FIRST = Statement(
+    text(
+        "SELECT key, payload, doubted FROM arrivals"
+        " WHERE agent = :agent AND platform = :platform AND lane = :lane AND payload IS NOT NULL"
+        " ORDER BY position LIMIT 1"
+    )
+)
+_DONE = Statement(
+    arrivals.update().filter_by(agent=bindparam("whose"), platform=bindparam("where"), key=bindparam("which"))
+)
+_FORGET = Statement(arrivals.delete().where(arrivals.c.at < bindparam("before"), arrivals.c.payload.is_(None)))
 
 
 class Arrival(Record, frozen=True):
@@ -74,21 +85,17 @@ class Arrivals:
 
     async def first(self, platform: str, lane: str) -> Arrival | None:
         """The next that waits in `lane`."""
-        query = select(arrivals.c.key, arrivals.c.payload, arrivals.c.doubted).filter_by(
-            agent=self._agent, platform=platform, lane=lane
-        )
-        query = query.where(arrivals.c.payload.is_not(None)).order_by(arrivals.c.position).limit(1)
-        row = await self._database.row(query)
-        return Arrival(row.key, msgspec.json.decode(row.payload), row.doubted or 0) if row else None
+        place = {"agent": self._agent, "platform": platform, "lane": lane}
+        for key, payload, doubted in await self._database.read(lambda it: _FIRST.run(it, place).fetchall()):
+            return Arrival(key, msgspec.json.decode(payload), doubted or 0)
+        return None
 
     async def done(self, platform: str, key: str, now: float, ignored: Ignored | None = None) -> None:
         why = {"address": ignored.address, "ignored": to_json(ignored)} if ignored else {}
 
         def work(connection: Connection) -> None:
-            own = arrivals.update().filter_by(agent=self._agent, platform=platform, key=key)
-            connection.execute(own.values(payload=None, **why))
-            old = arrivals.c.at < now - REMEMBERED_SECONDS
-            connection.execute(arrivals.delete().where(old, arrivals.c.payload.is_(None)))
+            _DONE.run(connection, {"whose": self._agent, "where": platform, "which": key, "payload": None, **why})
+            _FORGET.run(connection, {"before": now - REMEMBERED_SECONDS})
 
         await self._database.write(work)
 

@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import Callable, Collection
+from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from midwatch import events as e
 from midwatch.errors import MidwatchError, Unavailable
@@ -12,7 +13,27 @@ from midwatch.store import schema as t
 from midwatch.store.chain import Tail, decode, to_json, to_rows
 from midwatch.store.database import explained
 from midwatch.store.jobs import ADVANCE, CHECK, REVIEW, CheckKey
+from midwatch.store.statement import Statement
 from midwatch.store.store import Store
+
+# Built once, since pruning runs them for each of thousands of conversations.
+_OURS: dict[str, Any] = {"agent": bindparam("whose")}
+_WITHIN = _OURS | {"conversation": bindparam("which")}
+_LOCK = select(t.conversations.c.audience).filter_by(**_OURS, id=bindparam("which")).with_for_update()
+_ADVANCING = select(t.jobs.c.key).filter_by(**_OURS, kind=ADVANCE, key=bindparam("which"))
+_CHECKING = select(t.jobs.c.key).filter_by(**_OURS, kind=CHECK)
+_UNSETTLED = select(t.calls.c.id, t.calls.c.status).filter_by(**_WITHIN).where(t.UNSETTLED)
+_WAITING = select(t.waits.c.id, t.waits.c.kind).filter_by(**_WITHIN, decision=None)
+_EVENTS = t.events.select().filter_by(**_WITHIN).order_by(t.events.c.seq)
+_USES = select(t.tool_uses.c.id, t.tool_uses.c.request).filter_by(**_OURS, audience=bindparam("audience"))
+_DELETE = [
+    Statement(table.delete().filter_by(**_WITHIN))
+    for table in (t.turns, t.calls, t.waits, t.outbox, t.posts, t.answers, t.result_chunks)
+]
+_REVIEWS = t.jobs.delete().filter_by(**_OURS, kind=REVIEW)
+_DROP_REVIEWS = _REVIEWS.where(func.substr(t.jobs.c.key, 1, bindparam("length")) == bindparam("prefix"))
+_EMPTY = t.events.update().filter_by(**_WITHIN).values(salt=None, payload=None)
+_APPEND = t.events.insert()
 
 
 class Erasure:
@@ -35,32 +56,30 @@ class Erasure:
 
     async def check(self, ids: Collection[str]) -> None:
         """Raise if one of them holds a call that is still open."""
-        await self._database.read(lambda connection: self._check(connection, ids))
+        await self._database.read(lambda connection: [self._check(connection, id) for id in ids])
 
     async def conversation(self, id: str, now: float, aged: Callable[[Connection], bool] | None = None) -> None:
         """The caller has its hold. With `aged`, it must be that still, and have given no grant that stands."""
-        within = {"agent": self._agent, "conversation": id}
+        within = {"whose": self._agent, "which": id}
 
         def work(connection: Connection) -> None:
-            locked = select(t.conversations.c.audience).filter_by(agent=self._agent, id=id).with_for_update()
-            audience = connection.scalars(locked).one()
-            self._check(connection, [id])
-            if connection.scalar(select(t.jobs.c.key).filter_by(agent=self._agent, kind=ADVANCE, key=id)):
+            audience = connection.scalars(_LOCK, within).one()
+            self._check(connection, id)
+            if connection.scalar(_ADVANCING, within):
                 raise busy(id, "has a turn that has not ended", "Let `midwatch run` finish it, and try again.")
-            rows = connection.execute(t.events.select().filter_by(**within).order_by(t.events.c.seq)).all()
+            rows = connection.execute(_EVENTS, within).all()
             events = [decode(row) for row in rows if row.payload is not None]
             granting = any(isinstance(it, e.Granted) and it.grant.expires_at > now for it in events)
             if aged and (granting or not aged(connection)):
                 raise busy(id, "is still in use", "It goes when that has ended.")
             self._derived(connection, audience, events)
-            for table in (t.turns, t.calls, t.waits, t.outbox, t.posts, t.answers, t.result_chunks):
-                connection.execute(table.delete().filter_by(**within))
-            of_its_runs = t.jobs.c.key.startswith(f"{id}#", autoescape=True)
-            connection.execute(t.jobs.delete().filter_by(agent=self._agent, kind=REVIEW).where(of_its_runs))
-            connection.execute(t.events.update().filter_by(**within).values(salt=None, payload=None))
+            for statement in _DELETE:
+                statement.run(connection, within)
+            connection.execute(_DROP_REVIEWS, {"whose": self._agent, "prefix": f"{id}#", "length": len(id) + 1})
+            connection.execute(_EMPTY, within)
             tail = Tail(rows[-1].seq, rows[-1].chain) if rows else Tail()
             mark, _ = to_rows(Conversation(id, self._agent, audience), tail, [e.Entry(now, e.Erased())])
-            connection.execute(t.events.insert(), mark)
+            connection.execute(_APPEND, mark)
 
         await self._database.write(work)
 
@@ -92,30 +111,24 @@ class Erasure:
             await asyncio.to_thread(work)
 
     def _derived(self, connection: Connection, audience: str, events: list[e.Event]) -> None:
-        granted = [event.grant.id for event in events if isinstance(event, e.Granted)]
-        connection.execute(t.grants.delete().filter_by(agent=self._agent).where(t.grants.c.id.in_(granted)))
+        if granted := [event.grant.id for event in events if isinstance(event, e.Granted)]:
+            connection.execute(t.grants.delete().filter_by(agent=self._agent).where(t.grants.c.id.in_(granted)))
         inputs = (event.input for event in events if isinstance(event, e.Heard))
         said = [input.text.replace("\0", " ") for input in inputs if isinstance(input, e.Said)]
-        uses = select(t.tool_uses.c.id, t.tool_uses.c.request).filter_by(agent=self._agent, audience=audience)
-        for id, request in connection.execute(uses).all():
+        for id, request in connection.execute(_USES, {"whose": self._agent, "audience": audience}).all():
             if any(text.startswith(request) for text in said):  # only its beginning is kept
                 connection.execute(t.tool_uses.delete().filter_by(id=id))
 
-    def _check(self, connection: Connection, ids: Collection[str]) -> None:
-        wanted = set(ids)
-        unsettled = select(t.calls.c.conversation, t.calls.c.id, t.calls.c.status).filter_by(agent=self._agent)
-        for id, call, status in connection.execute(unsettled.where(t.UNSETTLED)).all():
-            if id in wanted:
-                fix = "Let it end, or settle it: see `midwatch calls list --uncertain`."
-                raise busy(id, f"has the call {call}, which is {status}", fix)
-        waiting = select(t.waits.c.conversation, t.waits.c.id, t.waits.c.kind).filter_by(agent=self._agent)
-        for id, wait, kind in connection.execute(waiting.where(t.waits.c.decision.is_(None))).all():
-            if id in wanted:
-                raise busy(id, f"has the open {kind} {wait}", "Decide it first: see `midwatch approvals list`.")
-        for key in connection.scalars(select(t.jobs.c.key).filter_by(agent=self._agent, kind=CHECK)).all():
-            call, id = CheckKey.of(key)
-            if id in wanted:
-                raise busy(id, f"is still checking call {call}", "Try again when the check has ended.")
+    def _check(self, connection: Connection, id: str) -> None:
+        within = {"whose": self._agent, "which": id}
+        for call, status in connection.execute(_UNSETTLED, within).all():
+            fix = "Let it end, or settle it: see `midwatch calls list --uncertain`."
+            raise busy(id, f"has the call {call}, which is {status}", fix)
+        for wait, kind in connection.execute(_WAITING, within).all():
+            raise busy(id, f"has the open {kind} {wait}", "Decide it first: see `midwatch approvals list`.")
+        for key in map(CheckKey.of, connection.scalars(_CHECKING, within).all()):
+            if key.conversation == id:
+                raise busy(id, f"is still checking call {key.call}", "Try again when the check has ended.")
 
 
 def busy(id: str, why: str, fix: str) -> MidwatchError:

@@ -3,9 +3,10 @@
 import random
 import time
 from collections.abc import Callable, Collection
+from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import BigInteger, ColumnElement, Connection, bindparam, select, text
+from sqlalchemy import BigInteger, ColumnElement, Connection, bindparam, literal_column, select, text
 
 from midwatch.messages import Record
 from midwatch.store import deferring
@@ -71,14 +72,17 @@ _NAMED = (
 )
 _SAME = _NAMED & (jobs.c.stamp == bindparam("stamped"))
 _READY = _COLUMNS.where(jobs.c.due_at <= bindparam("until"), ~jobs.c.set_aside)
-_DUE = (
-    _READY.where(jobs.c.agent == bindparam("agent"), jobs.c.kind.in_(bindparam("kinds", expanding=True)))
-    .order_by(jobs.c.due_at)
-    .limit(bindparam("most", type_=BigInteger))
-)
 _ONE_DUE = Statement(_READY.where(_NAMED))
 _BEGIN = Statement(jobs.update().where(_SAME, jobs.c.due_at == bindparam("at")).values(crashes=text("crashes + 1")))
 _FINISH = Statement(jobs.delete().where(_SAME))
+
+
+@cache
+def _due(kinds: int) -> Statement:
+    """For so many kinds."""
+    among = jobs.c.kind.in_([bindparam(f"kind{number}") for number in range(kinds)])
+    query = _READY.where(jobs.c.agent == bindparam("agent"), among).order_by(jobs.c.due_at)
+    return Statement(query.limit(bindparam("most", type_=BigInteger)).offset(literal_column("0")))
 
 
 def on(platform: str | None, kind: str) -> str:
@@ -124,8 +128,9 @@ class Jobs:
         await self._database.change(statement)
 
     async def due(self, kinds: Collection[str], until: float, limit: int = 2**31) -> list[Job]:
-        values = {"agent": self._agent, "kinds": list(kinds), "until": until, "most": limit}
-        return await self._database.read(lambda connection: [Job(*row) for row in connection.execute(_DUE, values)])
+        named = {f"kind{number}": kind for number, kind in enumerate(kinds)}
+        values = {"agent": self._agent, "until": until, "most": limit, **named}
+        return await self._database.read(lambda it: [Job(*row) for row in _due(len(named)).run(it, values)])
 
     async def one_due(self, kind: str, key: str) -> Job | None:
         values = {"whose": self._agent, "what": kind, "which": key, "until": self.clock()}

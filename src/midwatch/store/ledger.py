@@ -30,6 +30,18 @@ _SHOWN = _UNDECIDED.where(waits.c.card.is_not(None), _THERE.scalar_subquery() ==
 _ON_CARD = _WAITS.where(_WITHIN, waits.c.card == bindparam("card"))
 _OVERDUE = _UNDECIDED.where(waits.c.deadline <= bindparam("now"))
 _ONE = _WAITS.where(waits.c.id == bindparam("id"), _OF_KINDS)
+_LATEST_GRANT = (
+    grants.select()
+    .filter_by(**{name: bindparam(name) for name in ("agent", "fingerprint", "asker", "audience")})
+    .order_by(grants.c.at.desc())
+)
+_OWN = waits.c.agent == bindparam("agent")
+_THEIRS = (waits.c.asker == bindparam("asker")) & (waits.c.audience == bindparam("audience"))
+# With more than the fingerprint in WHERE, SQLite would rather read every decision ever made.
+_DECISIONS = select(
+    func.count().filter(_OWN, _THEIRS, waits.c.decision == "approved", waits.c.decided_at > bindparam("since")),
+    func.count().filter(_OWN, waits.c.decision == "denied"),
+).where(waits.c.fingerprint == bindparam("fingerprint"))
 
 
 class CallRow(Record, frozen=True, omit_defaults=False):
@@ -121,20 +133,11 @@ class Ledger:
         return next(iter(await self._waits(_ONE, id=id, kinds=kinds)), None)
 
     async def standing(self, fingerprint: str, asker: Principal, audience: str, now: float) -> Standing:
+        key = {"agent": self._agent, "fingerprint": fingerprint, "asker": asker.identity, "audience": audience}
+
         def work(connection: Connection) -> Standing:
-            latest = connection.execute(
-                grants.select()
-                .where(grants.c.agent == self._agent, grants.c.fingerprint == fingerprint)
-                .where(grants.c.asker == asker.identity, grants.c.audience == audience)
-                .order_by(grants.c.at.desc())
-            ).first()
-            own = waits.c.agent == self._agent
-            approved = (waits.c.decision == "approved") & (waits.c.decided_at > (latest.at if latest else 0))
-            approved &= (waits.c.asker == asker.identity) & (waits.c.audience == audience)
-            denied = waits.c.decision == "denied"
-            # With more than the fingerprint in WHERE, SQLite would rather read every decision ever made.
-            counts = select(func.count().filter(own, approved), func.count().filter(own, denied))
-            approvals, denials = connection.execute(counts.where(waits.c.fingerprint == fingerprint)).one()
+            latest = connection.execute(_LATEST_GRANT, key).first()
+            approvals, denials = connection.execute(_DECISIONS, {**key, "since": latest.at if latest else 0}).one()
             live = latest and latest.revoked_by is None and latest.expires_at > now
             return Standing(
                 grant=msgspec.json.decode(latest.payload, type=Grant) if latest and live else None,

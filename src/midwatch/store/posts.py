@@ -2,13 +2,31 @@
 
 import time
 from collections.abc import Iterable
+from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from midwatch.store import answers
 from midwatch.store.database import Database
 from midwatch.store.ledger import WaitRow
 from midwatch.store.schema import conversations, posts, waits
+from midwatch.store.statement import Statement, upsert
+
+_WITHIN: dict[str, Any] = {"agent": bindparam("agent"), "conversation": bindparam("conversation")}
+_REFS = Statement(select(posts.c.key, posts.c.ref).filter_by(**_WITHIN))
+_ADD = Statement(upsert(posts))
+_FORGET = Statement(posts.delete().filter_by(**_WITHIN, key=bindparam("key")))
+_STALE = Statement(
+    select(waits.c.card)
+    .filter_by(**_WITHIN)
+    .where(waits.c.card.is_not(None), waits.c.drawn != waits.c.version)
+    .distinct()
+)
+_DRAWN = Statement(
+    waits.update()
+    .filter_by(id=bindparam("wait"), kind=bindparam("of_kind"))
+    .values(card=bindparam("on_card"), drawn=bindparam("as_of"))
+)
 
 
 class Posts:
@@ -17,8 +35,7 @@ class Posts:
 
     async def of(self, conversation: str) -> dict[str, str]:
         """The platform's reference to each post, by our key for it."""
-        query = select(posts.c.key, posts.c.ref).filter_by(agent=self._agent, conversation=conversation)
-        return await self._database.read(lambda connection: dict(connection.execute(query).all()))
+        return await self._database.read(lambda it: dict(_REFS.run(it, self._in(conversation)).fetchall()))
 
     async def age(self, conversation: str, key: str) -> float:
         """In seconds."""
@@ -33,14 +50,15 @@ class Posts:
         def work(connection: Connection) -> None:
             if answer:
                 answers.record(connection, self._agent, conversation, ref, answer)
-            self._forget(connection, conversation, [key, instead_of or key])
-            row = {"agent": self._agent, "conversation": conversation, "key": key, "ref": ref, "at": time.time()}
-            connection.execute(posts.insert(), row)
+            if instead_of:
+                _FORGET.run(connection, self._in(conversation, key=instead_of))
+            _ADD.run(connection, self._in(conversation, key=key, ref=ref, at=time.time()))
 
         await self._database.write(work, lane=conversation)
 
     async def forget(self, conversation: str, keys: list[str]) -> None:
-        await self._database.write(lambda it: self._forget(it, conversation, keys), lane=conversation)
+        if rows := [self._in(conversation, key=key) for key in keys]:
+            await self._database.write(lambda it: _FORGET.run_each(it, rows), lane=conversation)
 
     async def move(self, conversation: str, address: str) -> None:
         """Its first post has begun a thread, where the rest belongs."""
@@ -49,18 +67,12 @@ class Posts:
 
     async def stale_cards(self, conversation: str) -> list[str]:
         """Those that no longer show what is stored."""
-        query = select(waits.c.card).filter_by(agent=self._agent, conversation=conversation).distinct()
-        query = query.where(waits.c.card.is_not(None), waits.c.drawn != waits.c.version)
-        return await self._database.values(query)
+        return await self._database.read(lambda it: [card for (card,) in _STALE.run(it, self._in(conversation))])
 
     async def drawn(self, rows: Iterable[WaitRow], card: str) -> None:
         """`card` shows these waits as they were read."""
-        statements = [
-            waits.update().filter_by(id=row.wait.id, kind=row.wait.kind).values(card=card, drawn=row.version)
-            for row in rows
-        ]
-        await self._database.write(lambda connection: [connection.execute(each) for each in statements])
+        each = [{"wait": it.wait.id, "of_kind": it.wait.kind, "on_card": card, "as_of": it.version} for it in rows]
+        await self._database.write(lambda it: _DRAWN.run_each(it, each))
 
-    def _forget(self, connection: Connection, conversation: str, keys: list[str]) -> None:
-        statement = posts.delete().filter_by(agent=self._agent, conversation=conversation)
-        connection.execute(statement.where(posts.c.key.in_(keys)))
+    def _in(self, conversation: str, **more: Any) -> dict[str, Any]:
+        return {"agent": self._agent, "conversation": conversation, **more}

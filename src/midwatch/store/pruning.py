@@ -1,10 +1,11 @@
 """Finds what is past its time and has nothing open, and deletes results and alerts."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Select, Table, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Select, Table, bindparam, select, tuple_
 
 from midwatch.store import schema as t
 from midwatch.store.alerts import PREFIX, TEND, Episode
@@ -13,6 +14,9 @@ from midwatch.store.store import Store
 
 BATCH = 200
 """For one transaction, so that other writers never wait long."""
+
+_AGENT: Any = bindparam("agent")
+_UNDER_WAY = select(t.jobs.c.kind, t.jobs.c.key).filter_by(agent=_AGENT).where(t.jobs.c.kind.in_((ADVANCE, CHECK)))
 
 
 class Pruning:
@@ -24,11 +28,7 @@ class Pruning:
 
     def idle(self, connection: Connection, before: float, id: str | None = None) -> list[str]:
         """The conversations, or the one, in which nothing has happened since `before` and nothing is open."""
-        own = (t.events.c.agent == self._agent) & (t.events.c.conversation == t.conversations.c.id)
-        last = (t.events.c.at < before) & (t.events.c.kind != "erased")
-        aged = select(last).where(own).order_by(t.events.c.seq.desc()).limit(1).scalar_subquery()
-        query = select(t.conversations.c.id).filter_by(agent=self._agent, **({"id": id} if id else {}))
-        found = connection.scalars(query.where(t.conversations.c.updated_at < before, aged)).all()
+        found = connection.scalars(_aged(bool(id)), {"agent": self._agent, "id": id, "before": before}).all()
         busy = self._busy(connection, id)
         return [it for it in found if it not in busy]
 
@@ -97,21 +97,33 @@ class Pruning:
 
     def _busy(self, connection: Connection, id: str | None = None) -> set[str]:
         """The conversations with anything open, uncertain, unheard or undelivered. Given `id`, at least that."""
-
-        def having(table: Table, *conditions: ColumnElement[bool] | Any) -> Select[Any]:
-            query = select(table.c.conversation).filter_by(agent=self._agent).where(*conditions)
-            return query.filter_by(conversation=id) if id else query
-
-        undrawn = t.waits.c.card.is_not(None) & (t.waits.c.drawn != t.waits.c.version)
-        queries = (
-            having(t.calls, t.UNSETTLED),
-            having(t.waits, t.waits.c.decision.is_(None) | undrawn),
-            having(t.inbox, t.inbox.c.payload.is_not(None)),
-            having(t.outbox),
-            select(PREFIX + t.incidents.c.id).where(t.incidents.c.agent == self._agent, t.UNCLOSED),
-        )
-        busy = {it for query in queries for it in connection.scalars(query)}
-        jobs = select(t.jobs.c.kind, t.jobs.c.key).filter_by(agent=self._agent)
-        for kind, key in connection.execute(jobs.where(t.jobs.c.kind.in_((ADVANCE, CHECK)))):
+        values = {"agent": self._agent, "id": id}
+        busy = {it for query in _open(bool(id)) for it in connection.scalars(query, values)}
+        for kind, key in connection.execute(_UNDER_WAY, values):
             busy.add(CheckKey.of(key).conversation if kind == CHECK else key)
         return busy
+
+
+@cache
+def _aged(only_one: bool) -> Select[Any]:
+    own = (t.events.c.agent == _AGENT) & (t.events.c.conversation == t.conversations.c.id)
+    last = (t.events.c.at < bindparam("before")) & (t.events.c.kind != "erased")
+    aged = select(last).where(own).order_by(t.events.c.seq.desc()).limit(1).scalar_subquery()
+    query = select(t.conversations.c.id).filter_by(agent=_AGENT, **({"id": bindparam("id")} if only_one else {}))
+    return query.where(t.conversations.c.updated_at < bindparam("before"), aged)
+
+
+@cache
+def _open(only_one: bool) -> tuple[Select[Any], ...]:
+    def having(table: Table, *conditions: ColumnElement[bool] | Any) -> Select[Any]:
+        query = select(table.c.conversation).filter_by(agent=_AGENT).where(*conditions)
+        return query.filter_by(conversation=bindparam("id")) if only_one else query
+
+    undrawn = t.waits.c.card.is_not(None) & (t.waits.c.drawn != t.waits.c.version)
+    return (
+        having(t.calls, t.UNSETTLED),
+        having(t.waits, t.waits.c.decision.is_(None) | undrawn),
+        having(t.inbox, t.inbox.c.payload.is_not(None)),
+        having(t.outbox),
+        select(PREFIX + t.incidents.c.id).where(t.incidents.c.agent == _AGENT, t.UNCLOSED),
+    )
