@@ -34,7 +34,7 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(items):
-    """A control plane is busy even when idle, and runs until its worker ends, so the tests that need one go last."""
+    """A control plane is busy even when idle, and runs until its worker ends, so its tests go last."""
     items.sort(key=lambda item: "kubernetes" in item.fixturenames)
 
 

@@ -18,7 +18,7 @@ from midwatch.store.store import Store
 
 # Built once, since pruning runs them for each of thousands of conversations.
 _OURS: dict[str, Any] = {"agent": bindparam("whose")}
-_WITHIN = _OURS | {"conversation": bindparam("which")}
+_WITHIN: dict[str, Any] = _OURS | {"conversation": bindparam("which")}
 _LOCK = select(t.conversations.c.audience).filter_by(**_OURS, id=bindparam("which")).with_for_update()
 _ADVANCING = select(t.jobs.c.key).filter_by(**_OURS, kind=ADVANCE, key=bindparam("which"))
 _CHECKING = select(t.jobs.c.key).filter_by(**_OURS, kind=CHECK)
@@ -56,7 +56,12 @@ class Erasure:
 
     async def check(self, ids: Collection[str]) -> None:
         """Raise if one of them holds a call that is still open."""
-        await self._database.read(lambda connection: [self._check(connection, id) for id in ids])
+
+        def work(connection: Connection) -> None:
+            for id in ids:
+                self._check(connection, id)
+
+        await self._database.read(work)
 
     async def conversation(self, id: str, now: float, aged: Callable[[Connection], bool] | None = None) -> None:
         """The caller has its hold. With `aged`, it must be that still, and have given no grant that stands."""
