@@ -128,6 +128,7 @@ class Shop:
         self.settle(name)
         [pod] = self.deploy(name, image="web:2")
         self.crash(pod, log)
+        eventually(lambda: self.deployment(name)["status"].get("updatedReplicas") == 1)
         return pod
 
     def settle(self, name="web", since=60):

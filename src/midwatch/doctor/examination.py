@@ -8,7 +8,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from midwatch.config import Config
-from midwatch.desk import exported, load_project, open_desk
+from midwatch.desk import Desk, exported, load_project, open_desk
 from midwatch.doctor import accounts, alerts, channels, files, memory, mithai, models, serving, tools, work
 from midwatch.doctor.check import Check, warnings
 from midwatch.doctor.rounds import Limit, Part, within
@@ -74,10 +74,16 @@ async def _stored(config: Config, place: str, part: Part) -> AsyncIterator[Check
     part.start("skills", "the skills' code, as it loads", partial(tools.examine, desk))
     part.start("memory", "the memory's backend", lambda _: memory.examine(desk))
     part.start("learning", place, lambda _: memory.learning(desk))
-    part.start("jobs", place, lambda _: work.left_over(desk))
-    part.start("turns", place, lambda _: work.unfinished(desk))
+    part.start("jobs", place, partial(_work, desk))
     part.start("schedules", place, lambda _: work.schedules(desk))
     part.start("server", "`midwatch run`", lambda _: serving.examine(desk))
+
+
+async def _work(desk: Desk, part: Part) -> AsyncIterator[Check]:
+    async for check in work.left_over(desk):
+        yield check
+    # Not beside that: it holds each conversation that it settles, which would pass for someone working on it.
+    part.start("turns", part.subject, lambda _: work.unfinished(desk))
 
 
 async def _differences(config: Config) -> AsyncIterator[Check]:
