@@ -8,6 +8,7 @@ from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
 from midwatch.wording import fold
 
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_INNER_CAPITAL = re.compile(r"[A-Z](?<=[A-Za-z0-9].)")
 _HUMPED = re.compile(r"\b[A-Za-z][a-z0-9]+(?:[A-Z][a-z0-9]*)+\b")
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]{2,}")
 _AFFIX = re.compile(r"\b(?:[وبكف]?(?:ال)+|لل)(?=\w{3})|(?<=\w{3})(?:ها|ان|ات|ون|ين|يه|ه|ي)\b")  # noqa: RUF001
@@ -37,11 +38,6 @@ UNSTEMMED = _builder().filter(Filter.lowercase()).filter(Filter.ascii_fold()).bu
 """For what `analysable` gives."""
 
 
-def analysable(text: str) -> str:
-    """Most text needs none of the folding that is done in Python, which is slow."""
-    return text if text.isascii() else _plain(text)
-
-
 def spaced(text: str) -> str:
     """With identifiers as words: `getPod_logs` is "get Pod logs"."""
     return _HUMP.sub(" ", text).replace("_", " ")
@@ -49,12 +45,14 @@ def spaced(text: str) -> str:
 
 def words(text: str) -> list[str]:
     """The stems of the words that tell something. "GitHub" is found by "github" as well as by "hub"."""
-    return _telling.analyze(_plain(" ".join([spaced(text), *_HUMPED.findall(text)])))
+    if _INNER_CAPITAL.search(text):  # few have one, and this is quicker than either search below
+        text = " ".join([spaced(text), *_HUMPED.findall(text)])
+    return _telling.analyze(analysable(text.replace("_", " ")))
 
 
 def phrase(text: str) -> list[str]:
     """The stems of all its words, in order."""
-    return _every.analyze(_plain(text))
+    return _every.analyze(analysable(text))
 
 
 def pairs(text: str) -> list[str]:
@@ -63,7 +61,9 @@ def pairs(text: str) -> list[str]:
     return ["+".join(pair) for pair in pairwise(phrase(text)) if not telling.isdisjoint(pair)]
 
 
-def _plain(text: str) -> str:
-    """Scripts that are written without spaces are cut into overlapping pairs of characters."""
+def analysable(text: str) -> str:
+    """Folded. Scripts that are written without spaces are cut into overlapping pairs of characters."""
+    if text.isascii():  # the rest is slow
+        return text.lower()
     folded = _AFFIX.sub("", fold(text.encode(errors="replace").decode()))
     return _UNSPACED.sub(lambda run: f" {' '.join(map(''.join, pairwise(run[0])))} ", folded)
