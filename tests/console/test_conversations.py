@@ -2,17 +2,21 @@
 
 import asyncio
 import re
+from functools import partial
 from html import unescape
 
+from playwright.async_api import expect
 from support import alerts, booking
 from support.api import echo
-from support.console import console, in_browser, tab
+from support.console import PHONE, console, in_browser, tab
 from support.project import until
 
 from midwatch.console import thread
+from midwatch.events import Said
 from midwatch.messages import Completion, Text, Usage
 from midwatch.progress import Token
 from midwatch.store import passages
+from midwatch.store.jobs import ADVANCE
 from midwatch.testing import ScriptedModel, call
 
 MARKUP = (
@@ -157,12 +161,21 @@ async def test_the_pages_of_a_long_conversation_hold_just_what_one_page_would(pr
                 assert 0 < len(steps(html)) <= size and "ops__restart a</h1>" in html
                 paged[:0], path = steps(html), "".join(re.findall(r'"/console([^"#]*)#later" rel="prev"', html))
             assert paged == steps(whole)
+            path, paged = "/conversations/c?since=1", []
+            while path:
+                html = (await operator.get(path)).html
+                assert 0 < len(steps(html)) <= size
+                paged, path = paged + steps(html), "".join(re.findall(r'"/console([^"]*)" rel="next"', html))
+            assert paged == steps(whole)
         table = re.findall(r'"/console([^"]*)" download', whole)[-1]
         assert (await operator.get(unescape(table))).html.startswith("\ufeffa")
 
         # What is kept of the journal for Explain goes on with it.
-        about = re.findall(r'"/console([^"]*about=[^"]*)"', whole)[0]
-        assert "Turn 1 of 14" in (await operator.get(about)).text
+        about = unescape(re.findall(r'"/console([^"]*about=[^"]*)"', whole)[0])
+        explained = await operator.get(about)
+        assert "Turn 1 of 14" in explained.text
+        back, anchor = re.search(r'class="back" href="/console([^"#]*)#([^"]*)', explained.html).groups()
+        assert f'id="{anchor}"' in (await operator.get(back)).html
         await agent.chat("hello", "c")
         assert "Turn 15 of 15" in (await operator.get("/conversations/c", why=-1)).text
         await agent.forget(conversation="c")
@@ -190,6 +203,54 @@ async def test_a_page_reads_no_more_of_a_longer_conversation_and_search_leads_in
             )
             shown = await operator.get(path)
             assert word in shown.text and ("To the latest" not in shown.text) == live
+
+
+async def test_a_hit_in_a_turn_of_many_steps_opens_a_page_that_has_it(project, monkeypatch):
+    monkeypatch.setattr(thread, "ITEMS", 3)
+    calls = [call("ops__status", service=f"s{n}") for n in range(6)]
+    async with console(project, ScriptedModel("Hello.", calls, "A zebra.", calls, "Done.")) as operator:
+        for words in ("hi", "an ocelot?", "again"):
+            await operator.agent.chat(words, "c")
+        for word in ("ocelot", "zebra"):
+            await until(partial(found, operator, word, "3 turns"))
+            hits = (await operator.get("/conversations", q=word)).html
+            path, anchor = re.search(r'id="row-c" href="/console([^"#]*)#?([^"]*)', hits).groups()
+            shown = steps((await operator.get(path)).html)
+            assert word in next(step for step in shown if f'id="{anchor}' in step)
+        assert (await operator.get("/conversations/c", since=10**6)).status == 200
+
+
+@in_browser
+async def test_a_long_conversation_opens_at_its_card_and_keeps_what_is_being_read(project, browser):
+    model = ScriptedModel(then="Noted.")
+    async with console(project, model) as operator:
+        for number in range(30):
+            await operator.agent.chat(f"question {number}", "c")
+        model.lines.append(call("ops__restart", service="web"))
+        await operator.agent.chat("restart it", "c")
+        async with tab(browser, await operator.link("/conversations"), PHONE) as page:
+            await page.locator("#row-c").click()
+            await expect(page.get_by_role("button", name="Approve")).to_be_in_viewport()
+            await page.evaluate("scrollTo(0, 0)")
+            first = await page.locator("#timeline > .asked").first.get_attribute("id")
+            for number in range(30, 60):
+                await operator.agent.chat(f"question {number}", "c")
+            await page.get_by_text("question 59").wait_for()
+            assert await page.locator("#timeline > .asked").first.get_attribute("id") == first
+            await operator.agent.cancel("c")
+            await operator.agent.forget(conversation="c")
+            await page.get_by_text("Nothing is left of it").wait_for()
+
+
+async def test_a_turn_that_no_process_works_on_is_not_shown_as_working(project):
+    async with console(project, ScriptedModel(then="Noted.")) as operator:
+        desk = operator.agent.desk
+        place = await operator.agent.intake.place("c", desk.operator)
+        await desk.store.journal.accept(place, "k", Said(desk.operator, "hi"), desk.clock(), 10**6)
+        assert "Working…" in (await operator.get("/conversations/c")).text
+        [job] = await desk.store.jobs.of_kind(ADVANCE)
+        await desk.store.jobs.update(job, due_at=desk.clock() - 60, set_aside=True)
+        assert "No process is working on this" in (await operator.get("/conversations/c")).text
 
 
 async def test_the_overview_leads_to_an_incident_its_cost_and_its_explanation(project):

@@ -95,7 +95,9 @@ class Visit:
         if found := await self.find(self.caller.prefix + name):
             return found
         cause = f'There is no conversation "{name[:200]}".'
-        raise MidwatchError("CONVERSATION_UNKNOWN", cause, "GET /api/conversations lists them.")
+        raise MidwatchError(
+            "CONVERSATION_UNKNOWN", cause, "GET /api/conversations lists them, as the console does."
+        )
 
     def sees(self, row: WaitRow) -> bool:
         return self.caller.is_approver or row.wait.call.asker.identity == self.caller.principal.identity

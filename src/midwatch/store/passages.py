@@ -64,6 +64,11 @@ class Passages:
         entries = (await self.around(id, seq, 1)).entries if seq else []
         return next((it.event.reply for it in entries if isinstance(it.event, Replied)), None)
 
+    async def start_of(self, id: str, reply: int) -> int:
+        """The place after the reply that comes before the one at the place `reply`."""
+        query = select(func.max(turns.c.seq)).filter_by(agent=self._agent, conversation=id)
+        return (await self._database.value(query.where(turns.c.seq < reply)) or 0) + 1
+
     def _end(self, connection: Connection, id: str) -> int:
         return _END.run(connection, {"agent": self._agent, "id": id}).fetchall()[0][0] or 0
 

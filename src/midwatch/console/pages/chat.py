@@ -6,7 +6,7 @@ from fastapi import Form, Response
 
 from midwatch.api.turns import Turn, key_for
 from midwatch.console.section import Section
-from midwatch.console.thread import Before, Thread
+from midwatch.console.thread import Spanning, Thread
 from midwatch.console.view import View, Viewing
 from midwatch.records import new_id
 from midwatch.store.overview import Overview
@@ -22,12 +22,12 @@ async def new_chat(view: Viewing) -> Response:
 
 
 @section.router.get("/{name:path}")
-async def chat(view: Viewing, name: str, before: Before = None) -> Response:
+async def chat(view: Viewing, name: str, span: Spanning) -> Response:
     if not (place := await view.find(view.caller.prefix + name)):
         return await _page(view, name, None, recent=[])
     if not view.owns(place):
         return view.redirect(view.url("/conversations", name))
-    return await _page(view, name, await Thread.of(view, place, before))
+    return await _page(view, name, await Thread.of(view, place, span))
 
 
 @section.router.post("/{name:path}")

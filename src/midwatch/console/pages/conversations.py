@@ -3,14 +3,14 @@
 import asyncio
 import re
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from fastapi import Form, Query, Response
 from markupsafe import Markup
 from starlette.background import BackgroundTask
 
 from midwatch.console.section import Section
-from midwatch.console.thread import Before, Thread
+from midwatch.console.thread import Spanning, Thread
 from midwatch.console.view import View, Viewing
 from midwatch.desk import Desk
 from midwatch.errors import MidwatchError
@@ -21,14 +21,20 @@ from midwatch.render import charts, tables
 from midwatch.search.turns import TurnSearch, words_of
 from midwatch.showing import clip
 from midwatch.store.alerts import PREFIX, Episode, Incidents
-from midwatch.store.overview import Listed, Overview
+from midwatch.store.overview import Overview
 from midwatch.store.spoken import SpokenTurn
 
 SHOWN = 30
 MOST_SKIPPED = 3000
-FEW_TURNS = 5
 
 section = Section("/conversations", "Conversations", "conversations", "chat", key="c")
+
+
+class Hit(NamedTuple):
+    excerpt: Markup
+    """The text around the first word that matched, with each such word marked."""
+    reply: int
+    in_answer: bool
 
 
 @section.router.get("")
@@ -44,13 +50,13 @@ async def conversations(
         listed = await overview.newest(SHOWN + 1, view.audience, None if before is None else (before, last))
         if listed[SHOWN:]:
             older = view.url("/conversations", before=listed[SHOWN - 1].updated_at, last=listed[SHOWN - 1].id)
-        rows = [(each, None, None) for each in listed[:SHOWN]]
+        rows = [(each, None) for each in listed[:SHOWN]]
         return await view.page("conversations.html", q="", rows=rows, older=older, whole=True)
     found = await view.kept(_search).find(q, view.audience, SHOWN, skip)
     named = await overview.named([it.conversation for it in found.turns])
     if found.more and skip + SHOWN <= MOST_SKIPPED:
         older = view.url("/conversations", q=q, skip=skip + SHOWN)
-    hits = [_hit(named[it.conversation], it, q) for it in found.turns if it.conversation in named]
+    hits = [(named[it.conversation], _hit(it, q)) for it in found.turns if it.conversation in named]
     return await view.page("conversations.html", q=q, rows=hits, older=older, whole=found.whole)
 
 
@@ -58,7 +64,7 @@ async def conversations(
 async def conversation(
     view: Viewing,
     id: str,
-    before: Before = None,
+    span: Spanning,
     why: int | None = None,
     about: str | None = None,
     reply: int = 0,
@@ -71,14 +77,14 @@ async def conversation(
     if (turn := why if about is None else about) is not None:
         view.require("approver")  # it quotes memory and lessons
         told = await explain_in(view.desk, place, view.kept(Readings).of(place.id), turn)
-        return await view.page("explanation.html", name=id, told=told)
+        return await view.page("explanation.html", name=id, told=told, turn=span.turn)
     incident, alerts = None, list[Episode]()
     if place.id.startswith(PREFIX):
         own = place.id.removeprefix(PREFIX)
         incident, alerts = await Incidents(store.database, store.agent).read(
             lambda it: (it.get(own), it.members(own))
         )
-    thread, listed = await asyncio.gather(Thread.of(view, place, before), Overview(store).named([place.id]))
+    thread, listed = await asyncio.gather(Thread.of(view, place, span), Overview(store).named([place.id]))
     page = await view.page(
         "conversation.html", thread=thread, listed=listed[place.id], incident=incident, alerts=alerts
     )
@@ -114,16 +120,11 @@ def _search(desk: Desk) -> TurnSearch:
     return TurnSearch(desk.store)
 
 
-def _hit(listed: Listed, turn: SpokenTurn, asked: str) -> tuple[Listed, Markup, int | None]:
-    """In a conversation that has gone on for long, it leads to the page that ends with this turn."""
-    far = listed.turns > FEW_TURNS and turn.at < listed.updated_at
-    return listed, _excerpt(turn, asked), turn.seq + 1 if far else None
-
-
-def _excerpt(turn: SpokenTurn, asked: str) -> Markup:
-    """The text around the first word that matched, with each such word marked."""
+def _hit(turn: SpokenTurn, asked: str) -> Hit:
     words = re.compile(rf"(?i)(?<![^\W_])({'|'.join(map(re.escape, [*asked.split(), *words_of(asked)]))})")
-    text = turn.answer if words.search(turn.answer) or not turn.question else turn.question
+    in_answer = bool(words.search(turn.answer)) or not turn.question
+    text = turn.answer if in_answer else turn.question
     start = text.rfind(" ", 0, max(found.start() - 25, 0)) + 1 if (found := words.search(text)) else 0
     parts = enumerate(words.split("…" * bool(start) + clip(text[start:], 200)))
-    return Markup().join(Markup("<mark>{}</mark>").format(part) if n % 2 else part for n, part in parts)
+    marked = Markup().join(Markup("<mark>{}</mark>").format(part) if n % 2 else part for n, part in parts)
+    return Hit(marked, turn.seq, in_answer)

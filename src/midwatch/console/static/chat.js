@@ -1,7 +1,7 @@
 // Shows an answer as it is written. All that lasts is drawn by the server, from the journal.
 
 // By the URL that the page used, or there would be two of it.
-const { complain, refresh, send, toEnd } = await import(document.querySelector("[data-frame]").dataset.frame);
+const { atEnd, complain, refresh, send, toEnd } = await import(document.querySelector("[data-frame]").dataset.frame);
 
 async function* events(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
@@ -13,7 +13,7 @@ async function* events(response) {
 }
 
 function draft(text) {
-  const item = document.getElementById("draft"), following = scrollY + innerHeight > document.body.scrollHeight - 120;
+  const item = document.getElementById("draft"), following = atEnd();
   item.hidden = !text;
   item.lastElementChild.textContent = text;
   if (following) toEnd();
@@ -59,4 +59,4 @@ document.addEventListener("keydown", (event) => {
   event.target.form.requestSubmit();
 });
 
-if (!document.getElementById("welcome")) toEnd();
+if (!document.getElementById("welcome") && !new URLSearchParams(location.search).has("since")) toEnd();

@@ -45,13 +45,16 @@ function mend(old, fresh) {
 }
 
 const cards = () => [...document.querySelectorAll(".wait")].map((card) => card.id).join();
+export const atEnd = () => scrollY + innerHeight > document.body.scrollHeight - 120;
 export const toEnd = () => scrollTo(0, document.body.scrollHeight);
 
 let asked = 0, shown = 0, path = location.pathname;
 export async function refresh() {
   const turn = ++asked, url = location.href, offline = document.getElementById("offline");
+  const first = !atEnd() && !document.getElementById("later") && document.querySelector("#timeline > [id^=step-]");
+  const headers = { "X-Refresh": "1", ...(first && { "X-Since": first.id.slice("step-".length) }) };
   try {
-    const response = await fetch(url, { headers: { "X-Refresh": "1" }, signal: AbortSignal.timeout(15000) });
+    const response = await fetch(url, { headers, signal: AbortSignal.timeout(15000) });
     const page = parse(await response.text());
     if (turn < shown || url !== location.href) return;
     shown = turn;
@@ -60,7 +63,7 @@ export async function refresh() {
     if (!response.ok) return;
     remember(page);
     document.title = page.title;
-    const following = document.getElementById("timeline") && scrollY + innerHeight > document.body.scrollHeight - 120;
+    const following = document.getElementById("timeline") && atEnd();
     const before = cards();
     for (const old of document.querySelectorAll("[data-live]")) {
       const fresh = page.getElementById(old.id);
