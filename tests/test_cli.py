@@ -140,7 +140,8 @@ def test_logs_find_turns_and_show_the_last(midwatch, serve):
     assert [each["question"] for each in midwatch("logs", "search", "FULL", "--json").json] == ["disk?"]
     last = midwatch("logs", "show", "inc-1", "--last", "1").out
     assert "Memory is fine." in last and "disk" not in last
-    assert midwatch("status", "--json").json["today"]["cost"] > 0
+    status = midwatch("status", "--json").json
+    assert status["today"]["cost"] > 0 and "shell" in status["skills"] and "prometheus" not in status["skills"]
 
 
 @pytest.mark.parametrize(
@@ -256,6 +257,7 @@ def test_a_killed_write_is_shown_to_the_next_ask_and_resolved(midwatch, project,
         process.kill()
     found = {check["code"] for check in midwatch("doctor", "--json", "--config", offline(project)).json}
     assert {"CALL_UNCERTAIN", "TURN_UNFINISHED"} <= found
+    assert "stopped during this turn.\n" in midwatch("explain", "inc-1").out
 
     result = midwatch("ask", "hello", "--conversation", "inc-1")
     assert result.out.startswith("Hello.") and "It was cut off." in result.err

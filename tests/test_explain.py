@@ -46,7 +46,7 @@ async def test_a_turn_is_told_whole_across_its_approval_and_a_turn_in_between(pr
         first, last = await explain(agent.desk, "inc", 1), await explain(agent.desk, "inc")
         assert first == await explain(agent.desk, "inc", -2)
     assert (first.turn, first.turns, first.status, first.question) == (1, 2, "completed", "restart checkout")
-    assert (first.seconds, first.usage.cost) == (105, 0.75)
+    assert (first.seconds, first.usage.cost, last.status) == (105, 0.75, "completed")
     assert [(it.kind, it.start, it.seconds) for it in first.steps if it.seconds] == [
         ("model", 0, 2),
         ("person", 2, 100),

@@ -256,6 +256,16 @@ async def test_a_recorded_incident_plays_back_as_it_happened_even_without_its_sk
     assert "Their reason: we need it" in results(again)[-1][2]
 
 
+async def test_a_call_after_a_late_approval_is_recorded_in_its_own_turn(project):
+    async with project.open(ScriptedModel(RESTART, "To clear its pool.", STATUS, "Back up.")) as agent:
+        [pending] = (await agent.chat("web is down", "inc")).pending
+        await agent.chat("why?", "inc")
+        await agent.approve(pending.id)
+        text = await record(agent.desk, agent.toolbox, "inc")
+    again = ScriptedModel(RESTART, STATUS, "Back up.", "To clear its pool.")
+    assert (await played(project, text, again)).verdict == "passed"
+
+
 def test_record_writes_a_new_file_only(project, midwatch, serve, scripted):
     serve(STATUS, "Fine.")
     midwatch("ask", "how is web?", "--conversation", "inc")

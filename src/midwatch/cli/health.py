@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, TypeVar
 
 from midwatch.cli.terminal import FAILED, OK, Terminal
@@ -13,6 +14,7 @@ from midwatch.desk import Desk, open_desk
 from midwatch.errors import MidwatchError
 from midwatch.models.choice import describe_model
 from midwatch.showing import MARKS, counted, dollars, spent, table
+from midwatch.tools.skill import BUNDLED, lacks
 from midwatch.tools.toolbox import skill_folders
 
 T = TypeVar("T")
@@ -62,12 +64,22 @@ async def status(terminal: Terminal) -> None:
         await show_status(terminal, desk)
 
 
+def _skills(config: Config) -> list[str]:
+    """Those in use, without loading any."""
+
+    def idle(folder: Path) -> bool:
+        return folder.parent == BUNDLED and bool(lacks(folder, config))
+
+    return sorted(
+        name for name, it in skill_folders(config).items() if config.settings.skills.has(name) and not idle(it)
+    )
+
+
 async def show_status(terminal: Terminal, desk: Desk, **more: str) -> None:
     from midwatch.cli import learning  # a chat should not wait for it
 
     config, settings = desk.config, desk.config.settings
-    folders = await asyncio.to_thread(skill_folders, config)
-    skills = sorted(filter(settings.skills.has, folders))
+    skills = await asyncio.to_thread(_skills, config)
     today = await desk.store.history.usage_on_day(desk.clock())
     facts = {
         **more,

@@ -13,6 +13,7 @@ from midwatch.desk import Desk
 from midwatch.errors import MidwatchError
 from midwatch.evals.patterns import fits
 from midwatch.evals.stage import CONTAINED
+from midwatch.explain.turns import Sorter
 from midwatch.messages import ToolSpec
 from midwatch.records import OPERATOR, Call, Outcome, when
 from midwatch.showing import clip
@@ -49,34 +50,38 @@ class _Story:
     turns: list[Data] = field(default_factory=list)
     calls: dict[str, _Call] = field(default_factory=dict)
     specs: dict[str, ToolSpec] = field(default_factory=dict)
+    _sorter: Sorter = field(default_factory=Sorter)
+    """A turn that waited goes on after later ones."""
+    _by_key: dict[str, Data] = field(default_factory=dict)
     _inputs: dict[str, e.Input] = field(default_factory=dict)
     _next: Data = field(default_factory=dict)
     """What leads up to the next turn: an alert's post and its evidence."""
 
-    def apply(self, event: e.Event) -> None:
-        match event:
+    def apply(self, entry: e.Entry) -> None:
+        owner = self._sorter.take(entry)
+        match entry.event:
             case e.Heard(_, e.Voted(wait=id, approve=False, reason=reason)) if reason and id in self.calls:
                 self.calls[id].turn["reason"] = reason
             case e.Heard(key, input):
                 self._inputs[key] = input
             case e.TurnStarted(key):
-                self._start(self._inputs.pop(key))
+                self._start(key, self._inputs.pop(key))
             case e.EpochStarted(prefix):
                 self.specs |= {spec.name: spec for spec in prefix.tools}
             case e.Called(call) if call.origin == "evidence":
                 self.calls[call.id] = _Call(call, self._next)
             case e.Called(call) if call.origin == "model" and not call.parent and self.turns:
-                self.calls[call.id] = _Call(call, self.turns[-1])
+                self.calls[call.id] = _Call(call, self._by_key.get(owner.key if owner else "", self.turns[-1]))
             case e.Renewed(call) if call.parent in self.calls:
                 self.calls[call.id] = _Call(call, self.calls.pop(call.parent).turn)
-            case e.Judged(id) if id in self.calls:
-                self.calls[id].judged = event
+            case e.Judged(id) as judged if id in self.calls:
+                self.calls[id].judged = judged
             case e.WaitClosed(id, "approval" | "proposal", decision) if id in self.calls:
                 self.calls[id].decision = decision
             case e.CallFinished(id, outcome) if id in self.calls:
                 self.calls[id].outcome = outcome
 
-    def _start(self, input: e.Input) -> None:
+    def _start(self, key: str, input: e.Input) -> None:
         match input:
             case e.Announced(text):
                 self._next["alert"] = "\n\n".join(filter(None, (self._next.get("alert"), text)))
@@ -88,13 +93,14 @@ class _Story:
                     turn |= _given(by=by.platform != OPERATOR and (by.person or str(by)), context=around)
                 turn |= _given(say=text, attachment=input.attachment)
                 self.turns.append(turn)
+                self._by_key[key] = turn
 
 
 async def record(desk: Desk, project: Toolbox, id: str) -> str:
     """The text of a scenario file."""
     story, entries = _Story(), await desk.store.journal.read((await desk.conversation(id)).id)
     for entry in entries:
-        story.apply(entry.event)
+        story.apply(entry)
     if not story.turns:
         cause = f'Nothing was said to the model in "{id}".'
         raise MidwatchError("NOTHING_TO_RECORD", cause, "Pick a conversation from `midwatch logs list`.")

@@ -10,7 +10,7 @@ from midwatch.errors import MidwatchError
 from midwatch.explain import calls
 from midwatch.explain.records import Finding
 from midwatch.explain.turns import Turn
-from midwatch.records import Conversation, Reply, chat_of, when
+from midwatch.records import OPERATOR, Conversation, Reply, chat_of, when
 from midwatch.showing import clip
 from midwatch.store.arrivals import address_of
 from midwatch.store.jobs import ADVANCE, DELIVER, RECEIVE, on
@@ -45,7 +45,8 @@ async def findings(desk: Desk, place: Conversation, turn: Turn) -> tuple[str, li
         failure = await _job_error(desk, on(place.platform, DELIVER), place.id)
         fix = "It is posted by `midwatch run`. `midwatch doctor` checks the channel."
         found.append(Finding.of("problem", MidwatchError("REPLY_UNDELIVERED", f"{cause} {failure}".strip(), fix)))
-    return replies[-1].status, found
+    for_another_turn = replies[-1].status in ("needs_approval", "needs_selection") and not calls.waiting(turn)
+    return "completed" if for_another_turn else replies[-1].status, found
 
 
 async def ignored(desk: Desk, address: str | None, since: float = 0) -> list[Finding]:
@@ -66,7 +67,8 @@ async def ignored(desk: Desk, address: str | None, since: float = 0) -> list[Fin
 def _origin(place: Conversation, turn: Turn, config: Config) -> Finding:
     if not (asker := turn.asker):
         return Finding("ok", "midwatch posted this by itself, and no model was asked.")
-    where = f"in {place.address}" if place.has_cards else f"by {asker.platform}"
+    by = "as the operator" if asker.platform == OPERATOR else f"by {asker.platform}"
+    where = f"in {place.address}" if place.has_cards else by
     if isinstance(turn.input, e.Invoked):
         return Finding("ok", f"{asker} made the call directly, {where}, and no model was asked.")
     why = _addressed(asker.platform, config) if asker.kind == "person" and place.has_cards else ""
@@ -83,7 +85,8 @@ def _addressed(platform: str, config: Config) -> str:
 
 def _troubles(turn: Turn) -> Iterator[Finding]:
     if turn.restarts:
-        yield Finding("warning", "midwatch stopped during this turn, and took it up again from the journal.")
+        resumed = ", and took it up again from the journal" * (not turn.open)
+        yield Finding("warning", f"midwatch stopped during this turn{resumed}.")
     for faulted in turn.each(e.Faulted):
         yield Finding("warning", f"A reply of the model {_FAULTS[faulted.fault]}.")
     answering = (it for it in turn.requests if it.purpose == "answer" and it.prefix)
