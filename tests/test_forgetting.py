@@ -7,7 +7,9 @@ from support.replicas import own_folder
 
 from midwatch import MidwatchError, host
 from midwatch.experience import Draft, Partition, Run
+from midwatch.memory.backends.folder import Folder
 from midwatch.noting import Note
+from midwatch.plumbing.files import draft_of
 from midwatch.store.tool_uses import ToolUses, Use
 from midwatch.testing import ScriptedModel, call
 from midwatch.upkeep import audit
@@ -189,3 +191,11 @@ async def test_a_conversation_takes_what_it_taught_under_an_earlier_env(project)
     async with project.open() as agent:
         erased = await agent.forget(conversation="c")
         assert (erased.runs, erased.lessons, erased.notes, b"quokka" in project.stored()) == (1, 1, 1, False)
+
+
+def test_what_a_crash_left_of_a_write_is_not_listed_and_goes_with_its_file(tmp_path):
+    (root := tmp_path / "profiles").mkdir()
+    folder = Folder(root, tmp_path / "lock")
+    draft_of(root / "sam.md").write_text("lives at 1 High Street")
+    assert not folder.names() and not folder.put("sam.md", None)
+    assert not [*root.iterdir()]

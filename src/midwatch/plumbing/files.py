@@ -1,11 +1,14 @@
 """Files that several processes share, or that must be whole after a crash. All of it blocks."""
 
 import fcntl
+import hashlib
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+DRAFT = ".draft"
 
 
 @contextmanager
@@ -19,10 +22,17 @@ def locked(path: Path) -> Iterator[None]:
         os.close(lock)
 
 
+def draft_of(file: Path) -> Path:
+    """What a crash in `replace_file` leaves. The file's own name may leave no room for more."""
+    return file.with_name(f".{hashlib.sha256(os.fsencode(file.name)).hexdigest()[:16]}{DRAFT}")
+
+
 def replace_file(file: Path, content: bytes, mode: int = 0o600) -> None:
-    """All or nothing. A link stays a link, and the file keeps its mode and its owner. `mode` is for a new one."""
-    file = file.resolve()
-    draft = file.with_name(f".{os.urandom(8).hex()}.draft")  # its own name may leave no room
+    """All or nothing, for one writer at a time.
+
+    A link stays a link, and the file keeps its mode and its owner. `mode` is for a new one.
+    """
+    draft = draft_of(file := file.resolve())
     try:
         draft.touch(0o600 if file.exists() else mode)
         with draft.open("wb") as out:
@@ -31,7 +41,7 @@ def replace_file(file: Path, content: bytes, mode: int = 0o600) -> None:
             os.fsync(out.fileno())
         if file.exists():
             shutil.copymode(file, draft)
-            with suppress(PermissionError):  # only root may give a file away
+            with suppress(OSError):  # only root may give a file away, and not on every file system
                 os.chown(draft, file.stat().st_uid, file.stat().st_gid)
         draft.replace(file)
     finally:

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from midwatch.config import Config
 from midwatch.memory.backends.base import Backend, Glance
-from midwatch.plumbing.files import locked, replace_file
+from midwatch.plumbing.files import DRAFT, draft_of, locked, replace_file
 
 _LOCK = ".memory.lock"
 
@@ -51,6 +51,11 @@ class Folder(Backend):
         with locked(self._lock):
             yield
 
+    def tries(self, name: str) -> Iterator[bytes | None]:
+        with suppress(OSError):  # or text that is deleted could outlive its file
+            draft_of(self.root / name).unlink()
+        return super().tries(name)
+
     def swap(self, name: str, before: bytes | None, after: bytes | None) -> bool:
         file = self.root / name
         if after is None:
@@ -71,4 +76,5 @@ class Folder(Backend):
 
     def _under(self, prefix: str) -> Iterator[str]:
         files = filter(Path.is_file, (self.root / prefix).rglob("*"))
-        return (file.relative_to(self.root).as_posix() for file in files)
+        kept = (file for file in files if not (file.name.startswith(".") and file.suffix == DRAFT))
+        return (file.relative_to(self.root).as_posix() for file in kept)
