@@ -1,5 +1,7 @@
 """The indexes of turns find just what reading every turn finds."""
 
+import asyncio
+import math
 import random
 
 import pytest
@@ -7,7 +9,7 @@ from support.project import until
 
 from midwatch.app import open_desk
 from midwatch.search import phrases, turns
-from midwatch.store import schema
+from midwatch.store import schema, spoken
 from midwatch.store.totals import Totals
 
 WORDS = [
@@ -119,3 +121,25 @@ async def test_a_wide_prefix_finds_what_the_index_would(store, monkeypatch):
     assert not read and any(it.more for it in usual)
     monkeypatch.setattr(turns, "WIDE", 1)
     assert [await search.find(*it) for it in asked] == usual and read
+
+
+async def test_short_reads_give_each_turn_once_though_many_have_one_time(store, monkeypatch):
+    monkeypatch.setattr(spoken, "BATCH", 7)
+    await say(store, range(60, 80), at=lambda _: 10**6)
+    read = await asyncio.to_thread(
+        lambda: [(it.conversation, it.seq) for it in spoken.Spoken(store).each(-math.inf)]
+    )
+    assert read == [(f"c{n}", seq) for n in range(60) for seq in (1, 2)] + [
+        (f"c{n}", seq) for seq in (1, 2) for n in range(60, 80)
+    ]
+
+
+async def test_a_failure_of_indexing_does_not_fail_a_later_search(store, monkeypatch, caplog):
+    search = phrases.PhraseSearch(store)
+
+    async def logged():
+        assert await search.find("pod", 3) == await store.history.search("pod", 3)
+        return "could not be indexed" in caplog.text
+
+    monkeypatch.setattr(spoken.Spoken, "each", lambda *_: 1 / 0)
+    await until(logged)

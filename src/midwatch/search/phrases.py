@@ -19,7 +19,7 @@ class PhraseSearch:
 
     def __init__(self, store: Store) -> None:
         pieces = TextAnalyzerBuilder(Tokenizer.ngram(PIECE, PIECE, False)).build()
-        self._history, self._follower = store.history, Follower(store, pieces, _spelt)
+        self._history, self._follower = store.history, Follower(store, lambda: Index(pieces, _spelt))
 
     async def find(self, text: str, limit: int) -> list[TurnRow]:
         index, whole = await self._follower.current(0)

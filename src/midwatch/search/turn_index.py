@@ -1,14 +1,16 @@
 """An index of all turns. It is in memory and follows the store, so a turn pays nothing for it."""
 
 import asyncio
+import logging
 import math
 from collections.abc import Callable
-from functools import partial
 
 import tantivy
 
 from midwatch.store import Store
 from midwatch.store.spoken import Place, Spoken, SpokenTurn
+
+logger = logging.getLogger(__name__)
 
 LATE_SECONDS = 300
 """A turn may be committed this long after its time, or by a replica whose clock is behind."""
@@ -32,9 +34,7 @@ class Index:
 
     def catch_up(self, spoken: Spoken) -> None:
         writer: tantivy.IndexWriter | None = None
-
-        def take(it: SpokenTurn) -> None:
-            nonlocal writer
+        for it in spoken.each(self.settled[0]):
             if (place := (it.conversation, it.seq)) not in self._recent:
                 writer, document = writer or self._words.writer(30_000_000, 1), tantivy.Document()
                 document.add_unsigned("number", len(self._places))
@@ -44,8 +44,6 @@ class Index:
                 writer.add_document(document)
                 self._places.append(place)
                 self._recent[place] = it.at
-
-        spoken.each(self.settled[0], take)
         if writer:
             writer.commit()
             writer.wait_merging_threads()
@@ -63,8 +61,8 @@ class Index:
 
 
 class Follower:
-    def __init__(self, store: Store, analyzer: tantivy.TextAnalyzer, spelt: Callable[[SpokenTurn], str]) -> None:
-        self._spoken, self._new = Spoken(store), partial(Index, analyzer, spelt)
+    def __init__(self, store: Store, new: Callable[[], Index]) -> None:
+        self._spoken, self._new = Spoken(store), new
         self._index, self._whole = self._new(), False
         self._reading: asyncio.Task[None] | None = None
 
@@ -77,10 +75,8 @@ class Follower:
             since, count = (index := self._index).settled
             if count != await self._spoken.count(since) and index is self._index:
                 self._whole = False
-        if (ended := self._reading) and ended.done():
-            self._reading = None
-            ended.result()
-        self._reading = self._reading or asyncio.create_task(self._read())
+        if not self._reading or self._reading.done():
+            self._reading = asyncio.create_task(self._read())
         await asyncio.wait([self._reading], timeout=patience)
         return self._index, self._whole
 
@@ -88,8 +84,9 @@ class Follower:
         index = self._index if self._whole else self._new()
         try:
             await asyncio.to_thread(index.catch_up, self._spoken)
-        except Exception:
+        except Exception as error:  # nobody may be waiting for it
+            logger.warning("The history could not be indexed. The next search tries again. %s", error)
             self._whole = False  # it lists what was never committed
-            raise
+            return
         if index is not self._index:
             self._index, self._whole = index, True

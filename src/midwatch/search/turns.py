@@ -35,8 +35,7 @@ class Found:
 
 class TurnSearch:
     def __init__(self, store: Store) -> None:
-        self._spoken, self._follower = Spoken(store), Follower(store, terms.UNSTEMMED, self._spelt)
-        self._indexed, self._sampled, self._begun = count(), set[int](), Counter[int]()
+        self._spoken, self._follower = Spoken(store), Follower(store, self._afresh)
 
     async def find(self, text: str, audience: str | None, limit: int, skip: int = 0) -> Found:
         """Turns that have every word. What it finds is read from the store, so nothing deleted is shown."""
@@ -58,6 +57,10 @@ class TurnSearch:
         matches = await asyncio.to_thread(_having, wide, await self._spoken.at(hits))
         places = _latest(place for place in hits if place in matches)
         return places[:wanted] if len(places) >= wanted or len(hits) < most else None
+
+    def _afresh(self) -> Index:
+        self._indexed, self._sampled, self._begun = count(), set[int](), Counter[int]()
+        return Index(terms.UNSTEMMED, self._spelt)
 
     def _spelt(self, turn: SpokenTurn) -> str:
         """The sample is of hashes, so that no deleted word stays in it."""

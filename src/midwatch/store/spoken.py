@@ -1,12 +1,15 @@
 """Questions and answers, for an index of them."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Iterator
+from functools import partial
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, func, select, tuple_
 
 from midwatch.messages import Record
 from midwatch.store.schema import OWN_TURNS, conversations, turns
 from midwatch.store.store import Store
+
+BATCH = 1000
 
 Place = tuple[str, int]
 """A conversation, and the place of a reply in its journal."""
@@ -29,15 +32,18 @@ class Spoken:
         columns = (turns.c.get(name, audience) for name in SpokenTurn.__struct_fields__)
         self._all = select(*columns).where(turns.c.agent == self._agent)
 
-    def each(self, since: float, take: Callable[[SpokenTurn], None]) -> None:
-        """The oldest first. Blocks."""
-        query = self._all.where(turns.c.at >= since).order_by(turns.c.at).execution_options(yield_per=1000)
+    def each(self, since: float) -> Iterator[SpokenTurn]:
+        """The oldest first. Blocks. In short reads, since erasing from SQLite has all writes wait for a reader."""
+        order = turns.c.at, turns.c.conversation, turns.c.seq
 
-        def work(connection: Connection) -> None:
-            for row in connection.execute(query):
-                take(SpokenTurn(*row))
+        def after(last: tuple[float, str, int], connection: Connection) -> list[SpokenTurn]:
+            query = self._all.where(turns.c.at >= last[0], tuple_(*order) > last).order_by(*order).limit(BATCH)
+            return [SpokenTurn(*row) for row in connection.execute(query)]
 
-        self._database.read_sync(work)
+        last = since, "", 0
+        while batch := self._database.read_sync(partial(after, last)):
+            yield from batch
+            last = batch[-1].at, batch[-1].conversation, batch[-1].seq
 
     async def count(self, before: float) -> int:
         query = select(func.count()).where(turns.c.agent == self._agent, turns.c.at < before)
