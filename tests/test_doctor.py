@@ -152,6 +152,13 @@ async def test_a_time_that_the_user_gives_does_not_go_to_loading(monkeypatch):
     assert [(it.name, it.code) for it in found] == [("config", None), ("mute", "CHECK_TIMEOUT")]
 
 
+async def test_a_skill_that_spins_does_not_excuse_what_hangs(monkeypatch):
+    monkeypatch.setattr(rounds, "SETTING_UP_SECONDS", 0)
+    monkeypatch.setattr(rounds, "BUSY", 0)
+    found = await rounds.within(rounds.Limit(time.monotonic() + 60, 0.2), "model", "it", loading(monkeypatch, 0))
+    assert [it.code for it in found] == [None, "CHECK_TIMEOUT"]
+
+
 def test_the_time_counts_from_the_start_of_the_command(midwatch, monkeypatch):
     monkeypatch.setattr("midwatch.cli.time", SimpleNamespace(monotonic=lambda: time.monotonic() - 1000))
     result = midwatch("doctor")

@@ -20,6 +20,8 @@ FAIR_SECONDS = 3.0
 LOOK_SECONDS = 0.2
 BUSY = 0.04
 """A process that only waits takes less of a CPU than this, and one that works gets more on a crowded machine."""
+SETTING_UP_SECONDS = 1.0
+"""Work counts as loading for this long after an import. Or a skill that spins would excuse all that hangs."""
 
 Findings = AsyncIterator[Check] | Awaitable[None]
 """The latter, of work that only starts other parts."""
@@ -108,13 +110,16 @@ async def within(
 
 
 async def _wait(root: Part, limit: Limit) -> None:
+    imported = time.monotonic()
     while (parts := root.unfinished()) and root.waited < limit.waiting:
         since, cpu, modules = time.monotonic(), time.process_time(), len(sys.modules)
         if since >= limit.deadline:
             return
         await asyncio.wait(parts, timeout=min(limit.deadline - since, LOOK_SECONDS))
         passed = time.monotonic() - since
-        if len(sys.modules) == modules and time.process_time() - cpu < BUSY * passed:
+        if len(sys.modules) != modules:
+            imported = since + passed
+        elif since - imported > SETTING_UP_SECONDS or time.process_time() - cpu < BUSY * passed:
             for part in (root, *parts.values()):
                 part.waited += passed
 
