@@ -138,6 +138,7 @@ async def measure(running, count):
     talks = ("real", *(f"long{length}" for length in LONG))
     singles = [f"/conversations/{id}{why}" for id in talks for why in ("", "?why=-1")]
     singles += [f"/conversations/{talks[-1]}?before=2000", f"/chat/{talks[-1]}", f"/approvals/{waiting}"]
+    singles += [f"/conversations/{talks[-1]}?since=2000"]
     for key, paths in (
         (None, [*lists, *singles, *(it.path for it in SECTIONS if it.path not in lists)]),
         ("bot", lists),

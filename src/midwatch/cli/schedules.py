@@ -79,9 +79,8 @@ async def resume(terminal: Terminal, label: str) -> None:
 
 
 async def run(terminal: Terminal, label: str) -> int:
-    from midwatch.cli.dialogue import Dialogue, find_keyboard
-
     """In this process, which checks the creator and posts the result itself. No server need be running."""
+    from midwatch.cli.dialogue import Dialogue, find_keyboard
     from midwatch.unattended.firing import Firing
 
     async with open_desk(terminal.config) as desk:

@@ -132,8 +132,8 @@ class Timeline:
             case e.TurnStarted() | e.TurnResumed() | e.CheckBegan():
                 self._began = at
             case e.Held():  # nobody knows how long a call ran whose process ended
-                for called in self._calls.values():
-                    called.began = None
+                for each in self._calls.values():
+                    each.began = None
             case e.Spent(usage=usage):
                 self.unbilled += usage.cost
             case e.Answered(completion) if (message := Message("assistant", completion.parts)).uses:
