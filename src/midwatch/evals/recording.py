@@ -53,7 +53,6 @@ class _Story:
     _sorter: Sorter = field(default_factory=Sorter)
     """A turn that waited goes on after later ones."""
     _by_key: dict[str, Data] = field(default_factory=dict)
-    _inputs: dict[str, e.Input] = field(default_factory=dict)
     _next: Data = field(default_factory=dict)
     """What leads up to the next turn: an alert's post and its evidence."""
 
@@ -62,10 +61,8 @@ class _Story:
         match entry.event:
             case e.Heard(_, e.Voted(wait=id, approve=False, reason=reason)) if reason and id in self.calls:
                 self.calls[id].turn["reason"] = reason
-            case e.Heard(key, input):
-                self._inputs[key] = input
-            case e.TurnStarted(key):
-                self._start(key, self._inputs.pop(key))
+            case e.TurnStarted(key) if owner:
+                self._start(key, owner.input)
             case e.EpochStarted(prefix):
                 self.specs |= {spec.name: spec for spec in prefix.tools}
             case e.Called(call) if call.origin == "evidence":
