@@ -34,11 +34,8 @@ class SdkProvider(Provider):
         base_url = endpoint.base_url or own_url
         self._url = base_url + self.path  # whole, or the SDK would parse and join it anew for each request
         timeout = sdk.Timeout(endpoint.options.timeout, connect=CONNECT_SECONDS)
-        self._options = {
-            "max_retries": 0,
-            "timeout": timeout,
-            "params": {},
-        }  # or it makes a deep copy of each default
+        # With each request, or the SDK makes a deep copy of each default.
+        self._options = {"max_retries": 0, "timeout": timeout, "params": {}}
         self._client = _without_statistics(client, sdk.omit)(
             api_key=endpoint.api_key or "none",  # a local server needs no key, but the SDK does
             base_url=base_url,
