@@ -269,10 +269,10 @@ class Intake:
         return await self._accept(await self.desk.conversation(place.id), key, input)
 
     async def _accept(self, place: Conversation, key: str, input: e.Input) -> Ticket:
-        arrival = await self.desk.store.journal.hand_in(place, key, input, self.desk.clock(), HANDOVER_SECONDS)
-        if arrival:
-            self.switchboard.wake(place.id, key if isinstance(input, e.Said | e.Invoked) else None, arrival)
-        return Ticket(place.id, key, repeat=not arrival)
+        handed_in = await self.desk.store.journal.hand_in(place, key, input, self.desk.clock(), HANDOVER_SECONDS)
+        if handed_in:
+            self.switchboard.wake(place.id, key if isinstance(input, e.Said | e.Invoked) else None, handed_in)
+        return Ticket(place.id, key, repeat=not handed_in)
 
 
 def _audience(asker: Principal, group: str | None) -> str:

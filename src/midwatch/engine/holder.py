@@ -12,7 +12,7 @@ from midwatch.engine.state import State, Turn
 from midwatch.progress import Onlooker, Progress, TurnBegan, TurnEnded, Watcher, ignore
 from midwatch.records import Conversation
 from midwatch.store.chain import Tail
-from midwatch.store.journal import Arrival, Journal, Letter
+from midwatch.store.journal import HandedIn, Journal, Letter
 
 T = TypeVar("T")
 
@@ -23,7 +23,7 @@ class Line:
 
     onlookers: Mapping[str | None, Onlooker] = field(default_factory=dict)
     """By platform."""
-    arrival: Arrival | None = None
+    handed_in: HandedIn | None = None
     """What woke the conversation, until its holder has begun."""
     bell: asyncio.Event = field(default_factory=asyncio.Event)
     """Wakes the holder."""
@@ -57,11 +57,11 @@ class Holder:
         """Catch up from `known`. The caller has the conversation's hold."""
         state, tail = known
         name = f"{socket.gethostname()}:{os.getpid()}"
-        arrival, line.arrival = line.arrival, None
-        if arrival and arrival.only and arrival.seq == tail.seq:
+        handed_in, line.handed_in = line.handed_in, None
+        if handed_in and handed_in.only and handed_in.seq == tail.seq:
             # Nothing is left to read. If another has appended meanwhile, the first flush fails on the key.
-            holder = cls(journal, arrival.conversation, state, tail, clock, line)
-            holder.note(e.Held(name), arrival.only)
+            holder = cls(journal, handed_in.conversation, state, tail, clock, line)
+            holder.note(e.Held(name), handed_in.only)
             return holder
         conversation, entries, receipt = await journal.take(state.conversation, tail, name, clock())
         for entry in entries:

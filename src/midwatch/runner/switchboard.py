@@ -14,7 +14,7 @@ from midwatch.errors import MidwatchError, Unavailable
 from midwatch.progress import Onlooker, Progress, Watcher
 from midwatch.runner.tasks import Tasks
 from midwatch.store.holds import HoldLost
-from midwatch.store.journal import Arrival, Letter, Superseded
+from midwatch.store.journal import HandedIn, Letter, Superseded
 
 logger = logging.getLogger(__name__)
 
@@ -71,9 +71,9 @@ class Switchboard:
             if not self._arriving[conversation]:
                 del self._arriving[conversation]
 
-    def wake(self, conversation: str, key: str | None = None, arrival: Arrival | None = None) -> None:
+    def wake(self, conversation: str, key: str | None = None, handed_in: HandedIn | None = None) -> None:
         """Advance it, without waiting. If that fails, its job is still there. `key` counts until its reply."""
-        busy = self._wake(conversation, arrival)
+        busy = self._wake(conversation, handed_in)
         if key:
             busy.line.replies.setdefault(key, asyncio.get_running_loop().create_future())
 
@@ -96,13 +96,13 @@ class Switchboard:
             raise error
         return await self._engine.store.journal.reply_to(conversation, key)  # another process may have answered
 
-    def _wake(self, conversation: str, arrival: Arrival | None = None) -> _Busy:
+    def _wake(self, conversation: str, handed_in: HandedIn | None = None) -> _Busy:
         if busy := self._busy.get(conversation):
             busy.again = True
             busy.line.ring()
         else:
             loop = asyncio.get_running_loop()
-            busy = self._busy[conversation] = _Busy(Line(self.onlookers, arrival), loop.create_future())
+            busy = self._busy[conversation] = _Busy(Line(self.onlookers, handed_in), loop.create_future())
             self.tasks.start(self._serve(conversation, busy))
             self._polling = self._polling or loop.call_later(POLL_SECONDS, self._start_polling)
         return busy

@@ -74,7 +74,7 @@ class Receipt(Record, frozen=True):
     spent_today: float = 0
 
 
-class Arrival(Record, frozen=True):
+class HandedIn(Record, frozen=True):
     """A conversation as it stood when an input was stored."""
 
     conversation: Conversation
@@ -112,14 +112,14 @@ class Journal:
 
     async def hand_in(
         self, conversation: Conversation, key: str, input: Input, now: float, delay: float
-    ) -> Arrival | None:
+    ) -> HandedIn | None:
         """`accept`, for a caller that will advance the conversation at once. None for a key that is known."""
 
-        def work(connection: Connection) -> Arrival | None:
+        def work(connection: Connection) -> HandedIn | None:
             if not self.put(connection, conversation, key, input, now, delay):
                 return None
             *fields, seq, unheard = _STANDING.run(connection, self._in(conversation.id)).fetchall()[0]
-            return Arrival(_conversation(*fields), seq or 0, Heard(key, input) if unheard == 1 else None)
+            return HandedIn(_conversation(*fields), seq or 0, Heard(key, input) if unheard == 1 else None)
 
         return await self._database.write(work, lane=conversation.id)
 
